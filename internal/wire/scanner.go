@@ -1,0 +1,148 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json/jsontext"
+	"errors"
+	"io"
+	"sync"
+)
+
+var errTrailingData = errors.New("more data follows the JSON value")
+
+// scanner walks one JSON text. The values that it returns are slices of that text.
+type scanner struct {
+	decoder jsontext.Decoder
+	source  bytes.Buffer // a decoder reads a bytes.Buffer in place
+	data    []byte
+}
+
+var scanners = sync.Pool{New: func() any { return new(scanner) }}
+
+func newScanner(data []byte, options jsontext.Options) *scanner {
+	s := scanners.Get().(*scanner)
+	s.data, s.source = data, *bytes.NewBuffer(data)
+	s.decoder.Reset(&s.source, options)
+	return s
+}
+
+func (s *scanner) release() {
+	s.data, s.source = nil, bytes.Buffer{}
+	scanners.Put(s)
+}
+
+func (s *scanner) value() (Raw, error) {
+	value, err := s.decoder.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	// The decoder's own slice is promised only until its next call.
+	end := int(s.decoder.InputOffset())
+	return s.data[end-len(value) : end : end], nil
+}
+
+// each calls member with every name of the object that comes next. member must read the value.
+func (s *scanner) each(member func(name string) error) error {
+	if _, err := s.decoder.ReadToken(); err != nil {
+		return err
+	}
+	for s.decoder.PeekKind() != '}' {
+		name, err := s.decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		if err := member(intern(name)); err != nil {
+			return err
+		}
+	}
+	_, err := s.decoder.ReadToken()
+	return err
+}
+
+// collect reads a member's value into o.
+func (s *scanner) collect(o *Object, name string) error {
+	value, err := s.value()
+	*o = append(*o, Member{name, value})
+	return err
+}
+
+func (s *scanner) object() (Object, error) {
+	o := make(Object, 0, 4)
+	err := s.each(func(name string) error { return s.collect(&o, name) })
+	return o, err
+}
+
+// body reads params, a result or an error into m.
+func (s *scanner) body(m *Message) (err error) {
+	if s.decoder.PeekKind() != '{' {
+		m.oddBody, err = s.value()
+		return err
+	}
+	m.Body = make(Object, 0, 3)
+	return s.each(func(name string) (err error) {
+		if name == "_meta" && s.decoder.PeekKind() == '{' {
+			m.Meta, err = s.object()
+			return err
+		}
+		return s.collect(&m.Body, name)
+	})
+}
+
+func (s *scanner) end() error {
+	if len(bytes.TrimLeft(s.data[s.decoder.InputOffset():], " \t\r\n")) > 0 {
+		return errTrailingData
+	}
+	return nil
+}
+
+// mismatch is the error for a text that is not of the wanted shape: its syntax error, if it has one.
+func (s *scanner) mismatch(shape error) error {
+	_, err := s.value()
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	if err == nil {
+		err = s.end()
+	}
+	if err != nil {
+		return err
+	}
+	return shape
+}
+
+// ParseObject splits a JSON object into its members.
+func ParseObject(data Raw) (Object, error) {
+	s := newScanner(data, tolerant)
+	defer s.release()
+	if s.decoder.PeekKind() != '{' {
+		return nil, s.mismatch(errors.New("not a JSON object"))
+	}
+	o, err := s.object()
+	if err == nil {
+		err = s.end()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+// commonWords saves an allocation for each name and method that most messages have.
+var commonWords = func() map[string]string {
+	words := map[string]string{}
+	for _, word := range []string{
+		"jsonrpc", "id", "method", "params", "result", "error", "_meta", "name", "arguments", "content",
+		"structuredContent", "isError", "resultType", "progress", "total", "message", "tools/call", "tools/list",
+		Progress, MetaProgressToken, MetaVersion, MetaCapabilities, MetaClientInfo, MetaServerInfo,
+	} {
+		words[string(Quote(word))] = word
+	}
+	return words
+}()
+
+func intern(quoted Raw) string {
+	if word, ok := commonWords[string(quoted)]; ok {
+		return word
+	}
+	return Unquote(quoted)
+}
