@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mcp/holdfast/internal/wire"
+)
+
+// Run runs the command that args name, and returns its exit code.
+func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	a := newApp(stdin, stdout, stderr)
+	root := a.rootCommand()
+	root.SetArgs(args)
+	// Whatever fails before a command begins is a mistake on the command line.
+	begun := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { begun = true }
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	code := exitCode(err)
+	if !begun {
+		code = exitUsage
+	}
+	if text := err.Error(); text != "" && !errors.Is(err, context.Canceled) {
+		fmt.Fprintln(stderr, "holdfast:", wire.Printable(text))
+	}
+	if code == exitUsage {
+		fmt.Fprintf(stderr, "Run \"%s --help\" for usage.\n", command.CommandPath())
+	}
+	return code
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "holdfast",
+		Short: "Keep MCP servers working",
+		Long: `holdfast stands between MCP clients and servers. It shares and restarts servers,
+keeps clients connected through every failure, and never repeats a call that may
+have run.`,
+		Example: `  holdfast import     # put the servers of your installed clients behind holdfast
+  holdfast serve -- npx -y @modelcontextprotocol/server-everything`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Manage")
+	root.AddCommand(a.versionCommand())
+	return root
+}
