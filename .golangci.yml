@@ -54,7 +54,7 @@ linters:
               desc: a program that only needs a client or a pool must not link NATS
     exhaustive:
       default-signifies-exhaustive: true
-      explicit-exhaustive-switch: true # checks the switches marked //exhaustive:enforce
+      explicit-exhaustive: true # checks the switches marked //exhaustive:enforce
     gocognit:
       min-complexity: 30
     gosec:

@@ -5,6 +5,7 @@ package process
 import (
 	"errors"
 	"os"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -34,7 +35,11 @@ func openPipe(d direction) (ours, theirs *os.File, err error) {
 // input is both ends of the child's stdin. Holding the read end keeps what the child did not read.
 type input struct {
 	writer syscall.RawConn
-	reader *os.File
+
+	mu        sync.Mutex // guards the fields below
+	reader    *os.File   // nil after reclaim
+	reclaimed int
+	proven    bool
 }
 
 func newInput(writer, reader *os.File) *input {
@@ -56,14 +61,27 @@ func (in *input) tryWrite(data []byte) (int, error) {
 	return max(result.n, 0), result.err
 }
 
+func (in *input) unread() (n int, ok bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.reader == nil {
+		return in.reclaimed, in.proven
+	}
+	n, err := unix.IoctlGetInt(int(in.reader.Fd()), bytesInPipe)
+	return n, err == nil
+}
+
 // reclaim empties the pipe, whose write end must be closed, and closes it. Counting alone would prove nothing, since a
 // process that left the group could still read later. A single read takes all that is left, or what that one spared.
-func (in *input) reclaim() (n int, ok bool) {
-	defer closeAll(in.reader)
-	size, err := unix.IoctlGetInt(int(in.reader.Fd()), bytesInPipe)
-	if err != nil || size == 0 {
-		return 0, err == nil
+func (in *input) reclaim() {
+	n, ok := in.unread()
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if n > 0 {
+		var err error
+		n, err = in.reader.Read(make([]byte, n))
+		ok = err == nil
 	}
-	n, err = in.reader.Read(make([]byte, size))
-	return n, err == nil
+	closeAll(in.reader)
+	in.reader, in.reclaimed, in.proven = nil, n, ok
 }

@@ -21,4 +21,6 @@ func newInput(_, reader *os.File) *input {
 
 func (*input) tryWrite([]byte) (int, error) { return 0, nil }
 
-func (*input) reclaim() (n int, ok bool) { return 0, false }
+func (*input) unread() (n int, ok bool) { return 0, false }
+
+func (*input) reclaim() {}

@@ -40,8 +40,6 @@ type Process struct {
 	gone     chan struct{}
 
 	status string // written before exited closes
-	unread int    // written before gone closes
-	proven bool   // written before gone closes
 
 	growth growth
 }
@@ -96,14 +94,9 @@ func (p *Process) ExitStatus() string {
 // The caller must not let it overlap a write to [Process.Stdin].
 func (p *Process) TryWrite(data []byte) (int, error) { return p.input.tryWrite(data) }
 
-// Unread is how many of the last bytes written to stdin no process has read or ever will.
-// It is not ok before [Process.Gone], nor on Windows, where that cannot be proven.
-func (p *Process) Unread() (n int, ok bool) {
-	if !isClosed(p.gone) {
-		return 0, false
-	}
-	return p.unread, p.proven
-}
+// Unread is how many of the last bytes written to stdin no process has read. After [Process.Gone], and only then, none
+// ever will. It is not ok on Windows, where it cannot be known.
+func (p *Process) Unread() (n int, ok bool) { return p.input.unread() }
 
 // GrowPipes enlarges stdin and stdout, where the system allows it, for a server that carries large messages.
 // Only the first call does anything.
@@ -136,7 +129,7 @@ func (p *Process) supervise() {
 	closeAll(p.Stdin)
 	p.endGroup(grace)
 	p.group.release()
-	p.unread, p.proven = p.input.reclaim()
+	p.input.reclaim()
 	close(p.gone)
 }
 

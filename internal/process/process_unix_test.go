@@ -82,7 +82,7 @@ func running(t *testing.T, pid int) bool {
 func TestStreamsAndExitStatus(t *testing.T) {
 	t.Parallel()
 	p := shell(t, `read -r line; echo "out $line"; echo err >&2; exit 3`)
-	if _, ok := p.Unread(); ok || p.ExitStatus() != "" {
+	if p.ExitStatus() != "" {
 		t.Error("a running process has an ending")
 	}
 	if n, err := p.TryWrite([]byte("hello\n")); n != 6 || err != nil {
@@ -146,10 +146,11 @@ func TestUnreadCountsWhatWasLeftInThePipe(t *testing.T) {
 		t.Fatal(err)
 	}
 	readLine(t, p.Stdout)
+	living, _ := p.Unread()
 	_ = syscall.Kill(p.PID(), syscall.SIGKILL)
 	await(t, p.Gone())
-	if n, ok := p.Unread(); n != len("second\n") || !ok {
-		t.Errorf("Unread = %d, %t", n, ok)
+	if n, ok := p.Unread(); n != len("second\n") || !ok || living != n {
+		t.Errorf("Unread = %d, %t, and %d while it lived", n, ok, living)
 	}
 }
 
