@@ -1,0 +1,237 @@
+package calls
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/holdfast-mcp/holdfast/client"
+	"github.com/holdfast-mcp/holdfast/internal/store"
+)
+
+const (
+	// storeTimeout bounds one exchange with the store.
+	storeTimeout = 10 * time.Second
+	// retryPause is the wait before the store, or an owner, is tried again.
+	retryPause = 250 * time.Millisecond
+	// refusalsOfEnding is how often the store may refuse an ending before a short one is tried.
+	refusalsOfEnding = 20
+)
+
+// saving is how far an owner has got with the store.
+type saving struct {
+	wanted   bool // the call is to be stored
+	running  bool // a goroutine is in save
+	claiming bool // the call was taken over, and no write has confirmed that yet
+	stepDown bool // the next write leaves the call to whoever asks for it
+
+	position uint64 // the log's last record, as far as this owner knows
+	version  uint64 // the latest summary that is stored
+	seq      uint64 // the latest entry that is stored
+	replica  string // the name that the log has for its owner
+
+	err      error // of the latest write
+	failures int   // in a row
+}
+
+// save writes until the store has everything. Whatever is added during one
+// write goes into the next, which is how a burst of progress is batched.
+func (o *owner) save() {
+	for {
+		r, position, ok := o.unsaved()
+		if !ok {
+			return
+		}
+		position, saved, err := o.write(r, position)
+		switch {
+		case errors.Is(err, errDeposed):
+			o.book.logger.Warn("another replica took a call over", "server", o.spec.Server, "tool", o.spec.Tool)
+			o.depose()
+			return
+		case err == nil:
+			o.wrote(position, saved)
+		case !o.writeFailed(err) || pause(o.book.ctx, retryPause) != nil:
+			o.giveUp()
+			return
+		}
+	}
+}
+
+// unsaved returns the next record to write, and the position to write it after.
+// If there is none, saving stops.
+func (o *owner) unsaved() (r *record, position uint64, ok bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.deposed || o.saving.version == o.now.Version {
+		o.saving.running = false
+		return nil, 0, false
+	}
+	from := o.saving.seq
+	if o.now.Ended() {
+		from = min(from, o.now.Seq-1) // the last record always has the reply
+	}
+	r = &record{Summary: o.now, Entries: o.entries.since(from)}
+	if r.Summary.Owner = o.book.store.Replica(); o.saving.stepDown {
+		r.Summary.Owner = ""
+	}
+	if o.saving.position == 0 {
+		r.Spec = &o.spec
+	}
+	if o.now.Ended() && o.saving.failures >= refusalsOfEnding && !passing(o.saving.err) {
+		// Followers elsewhere need some ending, even if the true one does not fit.
+		r.Summary.Status, r.Summary.Outcome = client.TaskCompleted, client.Unknown
+		r.Summary.Reply = Substitute(o.spec.Method, fmt.Errorf("its answer could not be stored: %w", o.saving.err))
+		r.Entries = []Entry{{Seq: o.now.Seq, Kind: Replied, Message: r.Summary.Reply}}
+	}
+	return r, o.saving.position, true
+}
+
+// write appends r, and returns the log's new end with the summary that is there.
+func (o *owner) write(r *record, after uint64) (uint64, summary, error) {
+	ctx, cancel := context.WithTimeout(o.book.ctx, storeTimeout)
+	defer cancel()
+	data, err := r.encode()
+	if err == nil && r.Spec != nil {
+		err = o.book.indexRequest(ctx, o)
+	}
+	if err != nil {
+		return 0, summary{}, err
+	}
+	position, err := o.log.Append(ctx, after, data)
+	if !errors.Is(err, store.ErrConflict) {
+		return position, r.Summary, err
+	}
+	last, position, err := o.book.last(ctx, o.id)
+	switch {
+	case errors.Is(err, ErrNotFound): // it expired under a very quiet call, and starts again
+		return 0, summary{}, nil
+	case err != nil:
+		return 0, summary{}, err
+	case last.Tenure != r.Summary.Tenure:
+		return 0, summary{}, errDeposed
+	}
+	return position, last, nil // an earlier write landed after all
+}
+
+// wrote notes that the log ends at position with s.
+func (o *owner) wrote(position uint64, s summary) {
+	o.mu.Lock()
+	tookOver := o.saving.claiming && o.now.Hold == nil
+	o.saving.position, o.saving.version, o.saving.seq, o.saving.replica = position, s.Version, s.Seq, s.Owner
+	o.saving.claiming, o.saving.err, o.saving.failures = false, nil, 0
+	steppedDown := o.saving.stepDown && s.Version == o.now.Version
+	o.show(s)
+	o.mu.Unlock()
+
+	if tookOver && o.book.options.OnTakeover != nil {
+		o.book.options.OnTakeover(o.spec)
+	}
+	if s.Ended() {
+		o.retire()
+	} else if steppedDown {
+		o.depose()
+	}
+}
+
+// writeFailed lets local followers go on without the store, and reports whether to try again.
+func (o *owner) writeFailed(err error) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.saving.err == nil {
+		o.book.logger.Warn("a call could not be stored", "server", o.spec.Server, "tool", o.spec.Tool, "error", err)
+	}
+	o.saving.err = err
+	o.saving.failures++
+	o.showUnsaved()
+	return o.saving.position > 0 || !o.now.Ended() // else nobody has an id to ask with
+}
+
+// showUnsaved shows the latest changes although the store lacks them, unless a
+// replica that took the call over could contradict them. It needs mu.
+func (o *owner) showUnsaved() {
+	known := o.saving.position > 0
+	mayYetRun := o.now.Outcome == client.NotSent && (o.spec.Idempotent || o.spec.NeedsApproval)
+	if known && (o.saving.claiming || o.shown.IsTask || mayYetRun) {
+		o.wake()
+		return
+	}
+	s := o.now
+	s.IsTask = o.shown.IsTask
+	o.show(s)
+}
+
+// giveUp stops trying to store the call.
+func (o *owner) giveUp() {
+	if s := o.summary(); s.Ended() {
+		o.retire()
+	}
+	o.depose()
+}
+
+// persist makes the call a stored one, and waits as flush does.
+func (o *owner) persist(ctx context.Context) error {
+	o.mu.Lock()
+	if !o.saving.wanted && !o.deposed {
+		o.saving.wanted = true
+		o.publish()
+	}
+	o.mu.Unlock()
+	return o.flush(ctx)
+}
+
+// flush waits until the changes so far are stored, or a write has failed.
+func (o *owner) flush(ctx context.Context) error {
+	version := o.summary().Version
+	var failure error
+	err := o.await(ctx, func() bool {
+		if !o.saving.wanted || o.saving.version >= version {
+			return true
+		}
+		failure = o.saving.err
+		return failure != nil
+	})
+	return cmp.Or(err, failure)
+}
+
+// verify deposes the owner if a rival has written to the log. A replica that
+// was frozen would otherwise learn of that only at its next write.
+func (o *owner) verify(ctx context.Context) error {
+	o.mu.Lock()
+	position, tenure := o.saving.position, o.now.Tenure
+	o.mu.Unlock()
+	if position == 0 || !o.book.store.Clustered() {
+		return nil
+	}
+	last, end, err := o.book.last(ctx, o.id)
+	if err != nil || end <= position || last.Tenure == tenure {
+		return err
+	}
+	o.depose()
+	return errDeposed
+}
+
+// renew signs the log again after this replica has lost its lease and got a new
+// name. That either keeps the call, or finds that it was taken over meanwhile.
+func (o *owner) renew(replica string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.active() && o.saving.position > 0 && !o.saving.running && o.saving.replica != replica {
+		o.publish()
+	}
+}
+
+// passing reports whether an error of the store's may clear by itself.
+func passing(err error) bool {
+	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrFenced) || errors.Is(err, context.DeadlineExceeded)
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

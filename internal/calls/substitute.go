@@ -1,0 +1,57 @@
+package calls
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/holdfast-mcp/holdfast/client"
+	"github.com/holdfast-mcp/holdfast/internal/wire"
+)
+
+// Substitute returns holdfast's answer to a request that its server did not
+// answer. It says not_sent only for a [client.OutcomeError] that does. The caller sets the ID.
+func Substitute(method string, err error) *wire.Message {
+	outcome, cause := outcomeOf(err)
+	text := explain(outcome, cause)
+	label := wire.Object{{Name: wire.MetaOutcome, Value: wire.Quote(outcome.String())}}
+	if method != "tools/call" {
+		code := wire.CodeUnknown
+		if outcome == client.NotSent {
+			code = wire.CodeNotSent
+		}
+		return wire.NewFailure(nil, &wire.Error{Code: code, Message: text, Data: label.Raw()})
+	}
+	result := wire.NewResult(nil, wire.Object{
+		{Name: "content", Value: wire.Marshal([]map[string]string{{"type": "text", "text": text}})},
+		{Name: "isError", Value: wire.Raw("true")},
+	})
+	result.Meta = label
+	return result
+}
+
+func outcomeOf(err error) (client.Outcome, error) {
+	if known, ok := errors.AsType[*client.OutcomeError](err); ok {
+		return known.Outcome, known.Cause
+	}
+	return client.Unknown, err
+}
+
+// explain tells a model what happened and what to do next.
+func explain(outcome client.Outcome, cause error) string {
+	because := "."
+	if cause != nil {
+		because = ": " + strings.TrimRight(cause.Error(), ". \n") + "."
+	}
+	if outcome != client.NotSent {
+		return "This call got no answer, and may or may not have run" + because +
+			" Do not simply repeat it: first check whether it took effect, or ask the user."
+	}
+	advice := " It is safe to try again. If it keeps failing, tell the user why."
+	if _, ok := errors.AsType[*rejection](cause); ok {
+		advice = " Do not try it again, or another way to the same end, unless the user asks you to."
+	}
+	return "This call was not sent, so it had no effect" + because + advice
+}
+
+func notSent(cause error) error { return &client.OutcomeError{Outcome: client.NotSent, Cause: cause} }
+func unknown(cause error) error { return &client.OutcomeError{Outcome: client.Unknown, Cause: cause} }
