@@ -17,7 +17,7 @@ const (
 	// absence is how long a replica must be off the network to lose a lease that
 	// is still running: long enough to move to another NATS node.
 	absence     = 750 * time.Millisecond
-	pingTimeout = 300 * time.Millisecond
+	pingTimeout = 400 * time.Millisecond
 	// A replica seen alive is taken to be so for aliveFor. The dead stay dead:
 	// deadFor only bounds the memory.
 	aliveFor = 100 * time.Millisecond
@@ -93,8 +93,8 @@ func (s *Store) gone(ctx context.Context, replica string, expired bool) bool {
 		ping, cancel := context.WithTimeout(ctx, pingTimeout)
 		_, err := s.link.conn.RequestWithContext(ping, askSubject(replica, pingToken), nil)
 		cancel()
-		if err == nil || !expired && !errors.Is(err, nats.ErrNoResponders) {
-			return false
+		if !errors.Is(err, nats.ErrNoResponders) {
+			return err != nil && expired
 		}
 		_ = sleep(ctx, absence/15)
 	}

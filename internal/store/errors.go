@@ -1,6 +1,9 @@
 package store
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 var (
 	// ErrNotFound reports a row or log that is absent, deleted or expired.
@@ -11,6 +14,11 @@ var (
 	ErrFull = errors.New("the store is full: it takes new work again as older work expires")
 	// ErrUnavailable reports that the store did not answer. A write may have happened.
 	ErrUnavailable = errors.New("the store is unavailable")
+	// ErrUndelivered reports a message that reached nobody. It is also an ErrUnavailable.
+	ErrUndelivered = fmt.Errorf("%w: the other replica cannot be reached", ErrUnavailable)
+	// ErrExpired reports that the next record of a log is past its retention
+	// time, though later ones are not. It is also an ErrNotFound.
+	ErrExpired = fmt.Errorf("%w: the records have expired", ErrNotFound)
 	// ErrFenced reports a write by a replica that has lost its lease.
 	ErrFenced = errors.New("this replica has lost its lease")
 )

@@ -15,10 +15,6 @@ import (
 // since a wake-up is lost when a connection or a leader changes.
 const followPoll = 2 * time.Second
 
-// ErrExpired reports that the next record of a log is past its retention time,
-// though later ones are not. It is also an ErrNotFound.
-var ErrExpired = fmt.Errorf("%w: the records have expired", ErrNotFound)
-
 // errEnough stands for a consumer that left its loop.
 var errEnough = errors.New("the reader has had enough")
 

@@ -94,6 +94,11 @@ func (s *Store) Run(ctx context.Context) error {
 }
 
 func (s *Store) keepLease(ctx context.Context) error {
+	s.leasing.Lock()
+	defer s.leasing.Unlock()
+	if s.resigned {
+		return nil
+	}
 	if l := s.Lease(); l.ctx.Err() == nil {
 		err := s.renew(ctx, l)
 		if !errors.Is(err, ErrFenced) && (err == nil || l.age() < leaseGrace) {
@@ -143,6 +148,9 @@ func (s *Store) renew(ctx context.Context, l *Lease) error {
 
 // resign ends the lease and tells the others. If that fails they find out.
 func (s *Store) resign() {
+	s.leasing.Lock()
+	defer s.leasing.Unlock()
+	s.resigned = true
 	l := s.Lease()
 	if l == nil {
 		return

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -45,7 +46,7 @@ func (s *Store) Listen(topic string, f func(data []byte)) (stop func()) {
 }
 
 // Ask sends data to one replica's handler of a topic, and returns its answer.
-// It asks once. After ErrUnavailable the handler may or may not have run.
+// It asks once. After any error but ErrUndelivered the handler may have run.
 func (s *Store) Ask(ctx context.Context, replica, topic string, data []byte) ([]byte, error) {
 	message, err := s.wrap(ctx, data)
 	if err != nil {
@@ -59,12 +60,14 @@ func (s *Store) Ask(ctx context.Context, replica, topic string, data []byte) ([]
 	}
 	reply, err := s.link.conn.RequestWithContext(waiting, askSubject(replica, token(topic)), message)
 	switch {
-	case ctx.Err() != nil:
+	case err != nil && ctx.Err() != nil:
 		return nil, ctx.Err()
+	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, nats.ErrReconnectBufExceeded):
+		return nil, ErrUndelivered
 	case err != nil:
 		return nil, fmt.Errorf("%w: replica %s did not answer: %s", ErrUnavailable, replica, err.Error())
 	case len(reply.Data) == 0:
-		return nil, fmt.Errorf("%w: replica %s could not take the request", ErrUnavailable, replica)
+		return nil, fmt.Errorf("%w: replica %s could not answer", ErrUnavailable, replica)
 	}
 	return s.unwrap(ctx, reply.Data)
 }

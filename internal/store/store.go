@@ -50,6 +50,9 @@ type Store struct {
 	verdicts verdicts
 	handlers handlers
 	closing  sync.Once
+
+	leasing  sync.Mutex // held to change the lease, and guards resigned
+	resigned bool
 }
 
 // Open opens the store and takes a lease. It waits for an outside cluster that
@@ -101,7 +104,7 @@ func (s *Store) open(ctx context.Context, o Options) (err error) {
 }
 
 // Close gives up the lease, so that other replicas take over at once, and
-// releases everything. Run must have returned.
+// releases everything.
 func (s *Store) Close() {
 	s.closing.Do(func() {
 		s.resign()
