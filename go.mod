@@ -57,3 +57,5 @@ tool (
 	github.com/holdfast-mcp/holdfast/internal/testserver/testserver
 	github.com/modelcontextprotocol/go-sdk/conformance/everything-server
 )
+
+ignore node_modules
