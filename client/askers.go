@@ -1,6 +1,10 @@
 package client
 
-import "sync"
+import (
+	"maps"
+	"sync"
+	"sync/atomic"
+)
 
 // maxAskers bounds how many names an [Askers] remembers.
 const maxAskers = 4096
@@ -9,17 +13,26 @@ const maxAskers = 4096
 // outlives a connection, so that a restarted server need not be learnt again.
 // The zero value is empty and ready to use.
 type Askers struct {
-	mu    sync.RWMutex
-	names map[string]struct{} // guarded by mu
+	mu    sync.Mutex                      // serialises add
+	names atomic.Pointer[map[string]bool] // replaced, never changed: every call reads it
+}
+
+// known returns the names, which must not be changed.
+func (a *Askers) known() map[string]bool {
+	if names := a.names.Load(); names != nil {
+		return *names
+	}
+	return nil
 }
 
 func (a *Askers) add(name string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.names == nil {
-		a.names = map[string]struct{}{}
+	known := a.known()
+	if known[name] || len(known) >= maxAskers {
+		return
 	}
-	if len(a.names) < maxAskers {
-		a.names[name] = struct{}{}
-	}
+	names := map[string]bool{name: true}
+	maps.Copy(names, known)
+	a.names.Store(&names)
 }

@@ -35,6 +35,9 @@ type Config struct {
 	// stays silent or exits. The zero value tries the stateless era first. To
 	// skip the search next time, pass the Era that [Conn.Server] reported.
 	Prefer Era
+	// EraKnown says that Prefer has worked with this server before. An exit
+	// during the handshake is then a failed start, and no second process is tried.
+	EraKnown bool
 
 	// Capabilities is the client capabilities object. Nil declares none.
 	Capabilities Raw

@@ -3,7 +3,9 @@ package client
 // Event is one step of an [Operation]. Exactly one field is set.
 type Event struct {
 	// Notification is a progress report or a log message of this call, or
-	// anything that a subscriptions/listen request subscribed to.
+	// anything that a subscriptions/listen request subscribed to. When the
+	// server withdraws a question, it is a notifications/cancelled whose
+	// requestId is that question's key.
 	Notification *Message
 	// Challenge is a request for input. Reply to it with [Operation.Answer].
 	Challenge *Challenge

@@ -14,3 +14,6 @@ type (
 	// ServerError is a JSON-RPC error that a server answered with.
 	ServerError = wire.Error
 )
+
+// member returns an object with that one member.
+func member(name string, value Raw) Object { return Object{{Name: name, Value: value}} }

@@ -1,5 +1,7 @@
 package client
 
+import "github.com/holdfast-mcp/holdfast/internal/wire"
+
 // The statuses of a [Task].
 const (
 	TaskWorking       = "working"
@@ -27,4 +29,16 @@ type Task struct {
 // Ended reports whether the task has reached a status that it never leaves.
 func (t *Task) Ended() bool {
 	return t.Status == TaskCompleted || t.Status == TaskFailed || t.Status == TaskCancelled
+}
+
+// ParseTask reads the task in a result or in a notifications/tasks. Its error is [ErrInvalidTask].
+func ParseTask(m *Message) (*Task, error) {
+	var t Task
+	if wire.Unmarshal(m.Body.Raw(), &t) != nil || t.ID == "" {
+		return nil, ErrInvalidTask
+	}
+	if !t.Ended() && t.Status != TaskWorking && t.Status != TaskInputRequired {
+		return nil, ErrInvalidTask
+	}
+	return &t, nil
 }

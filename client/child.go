@@ -1,0 +1,124 @@
+package client
+
+import (
+	"bufio"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/holdfast-mcp/holdfast/internal/process"
+)
+
+const (
+	exitWait   = 500 * time.Millisecond // for the exit that usually follows the end of stdout
+	stderrWait = 100 * time.Millisecond // for a dead server's last words, if its children hold the pipe
+	goneWait   = 5 * time.Second        // for the group's death, after which its calls are unknown
+	drainWait  = time.Second            // for the end of a dead server's output
+
+	largeMessage = 128 << 10 // from which larger pipes are faster
+	tailBytes    = 2 << 10
+)
+
+// child is the link to a server that runs as a process of ours.
+type child struct {
+	stream
+	process *process.Process
+
+	mu   sync.Mutex
+	tail []byte // the end of stderr; guarded by mu
+}
+
+func startChild(c *Conn) (*child, error) {
+	p, err := process.Start(process.Spec{Command: c.cfg.Command, Args: c.cfg.Args, Dir: c.cfg.Dir, Env: c.cfg.Env})
+	if err != nil {
+		return nil, err
+	}
+	ch := &child{conn: c, process: p}
+	ch.out.w, ch.out.tryWrite = p.Stdin, p.TryWrite
+	ch.out.broken = func(error) { p.Stop() } // the exit says more than the write's error
+	return ch, nil
+}
+
+func (ch *child) request(x *exchange, m *Message) {
+	ch.measure(m.Size())
+	ch.stream.request(x, m)
+}
+
+func (ch *child) measure(size int) {
+	if size >= largeMessage {
+		ch.process.GrowPipes()
+	}
+}
+
+func (ch *child) run() {
+	p := ch.process
+	stdout := background(func() { _ = ch.read(p.Stdout, ch.measure) })
+	stderr := background(ch.readStderr)
+	ch.awaitEnd(stdout, stderr)
+
+	writing := ch.out.close()
+	if errors.Is(ch.conn.Err(), ErrClosed) {
+		within(flushWait, writing)
+	}
+	p.Stop()
+	// If stdout stays open, a process that left the group may also hold stdin, and read it yet.
+	if within(goneWait, p.Gone()) && within(drainWait, stdout) && within(drainWait, writing) {
+		unread, _ := p.Unread()
+		ch.conn.failAll(func(x *exchange) bool { return ch.out.wasRead(x, unread) })
+	} else {
+		ch.conn.failAll(ch.out.withdraw)
+	}
+
+	<-p.Gone()
+	within(stderrWait, stderr)
+	p.Close()
+	<-stdout
+	<-stderr
+	<-writing
+}
+
+// awaitEnd returns when the connection has ended, and ends it if the server has.
+func (ch *child) awaitEnd(stdout, stderr <-chan struct{}) {
+	select {
+	case <-ch.conn.Done():
+		return
+	case <-ch.process.Exited():
+	case <-stdout:
+		within(exitWait, ch.process.Exited())
+	}
+	within(stderrWait, stderr)
+	exit := &ExitError{Stderr: ch.stderr()}
+	if isClosed(ch.process.Exited()) {
+		exit.Status = ch.process.ExitStatus()
+	}
+	ch.conn.end(exit)
+}
+
+func (ch *child) readStderr() {
+	in := bufio.NewReaderSize(ch.process.Stderr, maxLogLine)
+	for {
+		line, _, err := in.ReadLine() // a long line comes in parts
+		if err != nil {
+			return
+		}
+		ch.mu.Lock()
+		ch.tail = append(append(ch.tail, line...), '\n')
+		ch.tail = ch.tail[max(0, len(ch.tail)-tailBytes):]
+		ch.mu.Unlock()
+		ch.conn.log(string(line))
+	}
+}
+
+// stderr returns the end of the server's standard error.
+func (ch *child) stderr() string {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	return strings.ToValidUTF8(strings.TrimSpace(string(ch.tail)), "")
+}
+
+// starting reports whether the server has yet to read what it was sent.
+func (ch *child) starting() bool {
+	unread, _ := ch.process.Unread()
+	return unread > 0
+}
