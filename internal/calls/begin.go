@@ -78,7 +78,9 @@ func (b *Book) join(ctx context.Context, spec *Spec, claim *keyClaim) (*Call, er
 	}
 	last, _, err := b.last(ctx, row.Call)
 	if o := b.owner(row.Call); o != nil && err == nil && !last.Ended() {
-		last = o.summary() // its not_sent may be on its way to the store
+		o.mu.Lock()
+		last = o.shown // its client may have had a not_sent that the store still lacks
+		o.mu.Unlock()
 	}
 	switch {
 	case err == nil && last.Outcome == client.NotSent:

@@ -83,10 +83,11 @@ func (c *Call) summary(ctx context.Context) (summary, error) {
 		if err != nil || at.local == nil {
 			return at.stored, err
 		}
+		_ = at.local.flush(ctx) // without the store, what could be shown will do
 		var shown summary
 		err = at.local.await(ctx, func() bool {
 			shown = at.local.shown
-			return shown.Seq > 0
+			return shown.Seq > 0 && (!at.local.deposed || shown.Ended())
 		})
 		if !errors.Is(err, errDeposed) {
 			return shown, err

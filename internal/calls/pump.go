@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -79,14 +80,11 @@ func (o *owner) countAttempts() bool {
 }
 
 func (o *owner) pump(ctx context.Context, runner Runner, event client.Event, repeat bool) {
-	roomToQueue := func() bool { return o.unshown < o.book.options.StreamBytes/2 }
 	var err error
 	for err == nil {
 		o.take(runner, event)
-		if err = o.await(ctx, roomToQueue); err == nil {
-			if err = ctx.Err(); err == nil {
-				event, err = runner.Next(ctx)
-			}
+		if err = o.catchUp(ctx); err == nil {
+			event, err = runner.Next(ctx)
 		}
 	}
 	if ctx.Err() != nil {
@@ -103,6 +101,21 @@ func (o *owner) pump(ctx context.Context, runner Runner, event client.Event, rep
 		o.detach()
 		o.fail(Replied, err)
 	})
+}
+
+// catchUp holds the runner back while the store is far behind, or has yet to
+// hear of a repeat that the runner is about to make.
+func (o *owner) catchUp(ctx context.Context) error {
+	o.mu.Lock()
+	repeating := o.countAttempts()
+	if repeating {
+		o.publish()
+	}
+	o.mu.Unlock()
+	if repeating {
+		_ = o.flush(ctx) // a call finishes without the store if it must
+	}
+	return cmp.Or(o.await(ctx, func() bool { return o.unshown <= o.book.options.StreamBytes/2 }), ctx.Err())
 }
 
 // take puts one event in the log.

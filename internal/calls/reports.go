@@ -52,7 +52,6 @@ func (o *owner) report(m *wire.Message) {
 	if m.Method == wire.Progress {
 		m = o.progress(m)
 	}
-	o.countAttempts()
 	o.add(Entry{Kind: Notified, Message: m})
 	o.publish()
 }
