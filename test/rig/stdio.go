@@ -20,13 +20,14 @@ type pipe struct {
 }
 
 // Spawn starts a command as a client starts a stdio server, such as w.Holdfast("stdio", ...), and returns a client of
-// it that has sent nothing yet. A daemon that the command started is stopped when the test ends.
+// it that has sent nothing yet. A daemon that holdfast started is stopped when the test ends.
 func (w *World) Spawn(cmd *exec.Cmd, options ...Option) (*Client, *Process) {
 	w.Helper()
-	stop := w.Holdfast("stop")
-	stop.Env = cmd.Env
-	w.Cleanup(func() { _, _, _ = w.Finish(stop) }) // fails if no daemon runs
-
+	if cmd.Path == w.Binary() {
+		stop := w.Holdfast("stop")
+		stop.Env = cmd.Env
+		w.Cleanup(func() { _, _, _ = w.Finish(stop) }) // fails if no daemon runs
+	}
 	stdin, err := cmd.StdinPipe()
 	w.Must(err)
 	stdout, childEnd, err := os.Pipe() // Wait would close a StdoutPipe before its last line is read
