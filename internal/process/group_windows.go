@@ -187,6 +187,6 @@ func pinned[T any]() *argument[T] {
 
 func (a *argument[T]) address() uintptr { return uintptr(unsafe.Pointer(a.value)) }
 
-func (a *argument[T]) size() uint32 { return uint32(unsafe.Sizeof(*a.value)) }
+func (a *argument[T]) size() uint32 { return uint32(unsafe.Sizeof(*a.value)) } //nolint:gosec // the structures are small
 
 func (a *argument[T]) unpin() { a.pinner.Unpin() }

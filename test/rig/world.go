@@ -34,7 +34,7 @@ type World struct {
 // New makes the test parallel, and returns its world.
 func New(t *testing.T) *World {
 	t.Parallel()
-	dir, err := os.MkdirTemp("", "hf") // t.TempDir is too long for the path of a Unix socket
+	dir, err := os.MkdirTemp("", "hf") //nolint:usetesting // t.TempDir is too long for the path of a Unix socket
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,6 +120,9 @@ func Entry(argv []string, more ...Object) Object {
 func (w *World) Server(script testserver.Script, more ...Object) Object {
 	return Entry(w.Command(script), more...)
 }
+
+// Remote starts a test server that listens on loopback.
+func (w *World) Remote(script testserver.Script) *testserver.Remote { return w.Ledger.Serve(script) }
 
 // Program prepares any command to run inside the world.
 func (w *World) Program(argv ...string) *exec.Cmd {
