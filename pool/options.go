@@ -81,7 +81,7 @@ type ViewOptions struct {
 	// before and after each start. Nil trusts all.
 	Trust func(*Server) bool
 	// Filter reports whether the view has a tool. Others are left out of a [Snapshot], and calls
-	// to them are refused. Nil keeps all.
+	// to them are refused. Its answers must not change. Nil keeps all.
 	Filter func(server, tool string) bool
 	// Permit runs before every attempt at a tool call, once the server is ready for it.
 	// If it returns an error, nothing is sent.

@@ -1,6 +1,11 @@
 package pool
 
-import "time"
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
 
 // Status describes one connection, or a server that has none. It holds no secret.
 type Status struct {
@@ -39,11 +44,130 @@ type Status struct {
 	DifferingEnv []string `json:"differingEnv,omitzero"`
 }
 
-// LogLine is a line of a server's stderr, a stray line of its stdout, a log message that it sent,
-// or a failure of its own, with the server's secrets masked. Text may hold control characters.
-type LogLine struct {
-	Time       time.Time `json:"time"`
-	Connection uint64    `json:"connection"` // the [Status.ID]
-	Principal  string    `json:"principal,omitzero"`
-	Text       string    `json:"text"`
+// Status describes every connection, and every server that has none, sorted by name.
+func (p *Pool) Status() []Status {
+	var rows []statusRow
+	p.mu.Lock()
+	shown := map[digest]bool{}
+	for _, c := range p.connections {
+		// Views refer to many connections that they only list from the cache.
+		if len(c.history) > 0 || c.wanted {
+			rows, shown[c.recipe.exact] = append(rows, c.status()), true
+		}
+	}
+	for v := range p.owners {
+		for _, e := range v.entries {
+			if !shown[e.recipe.exact] {
+				rows, shown[e.recipe.exact] = append(rows, e.status()), true
+			}
+		}
+	}
+	p.mu.Unlock()
+	return finishStatus(rows)
+}
+
+// Status describes each of the view's servers, by the connection that the view uses, sorted by name.
+func (v *View) Status() []Status {
+	var rows []statusRow
+	v.pool.mu.Lock()
+	for _, s := range v.servers() {
+		e := v.lookup(s.Name)
+		row := e.status()
+		if l := v.links[s.Name]; l != nil && e.obstacle() == "" {
+			row = l.connection.status()
+			row.Owner = e.owner.options.Name
+		}
+		rows = append(rows, row)
+	}
+	v.pool.mu.Unlock()
+	return finishStatus(rows)
+}
+
+type statusRow struct {
+	Status
+	server *Server
+}
+
+func newStatusRow(s *Server, catalog *Catalog, last *failure) statusRow {
+	row := statusRow{Status{Name: s.Name, Share: s.Share.String(), Transport: s.transport(), Dir: s.Dir}, s}
+	if catalog != nil {
+		row.Era, row.Revision = catalog.Server.Era.String(), catalog.Server.Version
+		row.Tools, row.Dropped = len(catalog.Tools), slices.Clone(catalog.Dropped)
+	}
+	if last != nil {
+		row.LastFailure = new(last.event)
+	}
+	return row
+}
+
+func (e *entry) status() statusRow {
+	row := newStatusRow(e.server, e.ruled, e.failure)
+	why := e.obstacle()
+	row.State, row.Owner = stateAfter(why), e.owner.options.Name
+	if why == ReasonBroken {
+		row.LastFailure = &Event{Server: row.Name, State: row.State, Reason: why, Error: e.refusal().Error()}
+	}
+	for _, l := range e.links {
+		row.Clients += len(l.views)
+	}
+	return row
+}
+
+func (c *connection) status() statusRow {
+	row := newStatusRow(c.server, c.catalog, c.failure)
+	row.ID, row.State, row.Since, row.NextAttempt = c.id, c.state, c.since, c.ladder.due
+	row.Owner, row.Principal, row.Restarts = c.owner, c.key.principal, max(c.starts-1, 0)
+	row.History, row.Skips = slices.Clone(c.history), maps.Clone(c.skips)
+	for l := range c.links {
+		row.Clients += len(l.views)
+		if l.entry.obstacle() == ReasonBroken {
+			row.LastFailure = l.entry.status().LastFailure
+		}
+	}
+	if in := c.live; in != nil {
+		row.PID, row.Calls, row.Era, row.Revision = in.pid, len(in.calls), in.info.Era.String(), in.info.Version
+	}
+	return row
+}
+
+// finishStatus does the part of the work that needs no lock.
+func finishStatus(rows []statusRow) []Status {
+	slices.SortFunc(rows, func(a, b statusRow) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Owner, b.Owner))
+	})
+	namesakes := map[string]map[*Server]struct{}{}
+	for _, row := range rows {
+		addMember(&namesakes, row.Name, row.server)
+	}
+	statuses := make([]Status, len(rows))
+	var differing []string
+	for i, row := range rows {
+		if i == 0 || row.Name != rows[i-1].Name {
+			differing = differingEnv(namesakes[row.Name])
+		}
+		statuses[i] = row.Status
+		statuses[i].DifferingEnv = differing
+	}
+	return statuses
+}
+
+// differingEnv names the variables that do not have one value in all the servers.
+func differingEnv(servers map[*Server]struct{}) []string {
+	if len(servers) < 2 {
+		return nil
+	}
+	counts := map[[2]string]int{}
+	for s := range servers {
+		for name, value := range s.variables() {
+			counts[[2]string{name, value}]++
+		}
+	}
+	var names []string
+	for variable, count := range counts {
+		if count < len(servers) {
+			names = append(names, variable[0])
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
