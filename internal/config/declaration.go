@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -86,30 +85,6 @@ func (d Declaration) Launch() (command, args *document.Node) {
 		return command.Get("path"), command.Get("args")
 	}
 	return command, d.Node.Get("args")
-}
-
-// Stdio returns the members with which d's client runs argv, and passes the
-// named variables on to it.
-func (d Declaration) Stdio(doc *document.Document, argv, variables []string) []document.Member {
-	members := []document.Member{{Key: "command", Source: document.Quote(argv[0])}, {Key: "args", Source: document.List(argv[1:]...)}}
-	kind, env := "stdio", "env"
-	if d.dialect == opencode {
-		members, kind, env = []document.Member{{Key: "command", Source: document.List(argv...)}}, "local", "environment"
-	}
-	if d.Node.Get("type") != nil {
-		members = append(members, document.Member{Key: "type", Source: document.Quote(kind)})
-	}
-	if len(variables) == 0 {
-		return members
-	}
-	if d.dialect == codex {
-		return append(members, document.Member{Key: "env_vars", Source: document.List(variables...)})
-	}
-	var passed []document.Member
-	for _, name := range variables {
-		passed = append(passed, document.Member{Key: name, Source: document.Quote(fmt.Sprintf(d.dialect.variable, name))})
-	}
-	return append(members, document.Member{Key: env, Source: doc.Object(passed...)})
 }
 
 // workspaceOf returns the project folder that a file belongs to, or "" for a

@@ -57,6 +57,33 @@ func SetTokenHash(path, name, hash string, fresh Principal) error {
 	})
 }
 
+// Entries returns the entries of the file at path. Unlike [Load], it needs
+// none of the variables that the file names.
+func Entries(path string) (map[string]Entry, error) {
+	path, err := locate(path)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := open(path)
+	if err != nil {
+		return nil, err
+	}
+	c, err := parse(doc)
+	if err != nil {
+		return nil, err
+	}
+	return c.Servers, nil
+}
+
+// open takes a missing file for a blank one.
+func open(path string) (*document.Document, error) {
+	data, err := document.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return document.Parse(path, data)
+}
+
 func declared(doc *document.Document, name string) (*document.Node, error) {
 	all, err := Declarations(doc)
 	if err != nil {
@@ -95,7 +122,7 @@ var marshalers = json.JoinMarshalers(
 )
 
 func marshal(value any) ([]byte, error) {
-	return json.Marshal(value, json.WithMarshalers(marshalers), json.Deterministic(true), jsontext.WithIndent("  "))
+	return json.Marshal(value, json.WithMarshalers(marshalers), json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
 }
 
 // edit changes a file under a lock, and only if the result is a good config.
@@ -113,11 +140,7 @@ func edit(path string, change func(*document.Document) (document.Edit, error)) e
 	}
 	defer lock.Close()
 
-	data, err := document.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	doc, err := document.Parse(path, data)
+	doc, err := open(path)
 	if err != nil {
 		return err
 	}

@@ -52,11 +52,8 @@ func (env environment) filter(inherits policy) environment {
 	return kept
 }
 
-// matchesName ignores case, as Windows and the proxy variables do.
-func matchesName(globs []string, name string) bool {
-	name = strings.ToUpper(name)
-	return slices.ContainsFunc(globs, func(glob string) bool { return wire.Match(strings.ToUpper(glob), name) })
-}
+// matchesName ignores case, as Windows and the proxy variables do. The globs are in capitals.
+func matchesName(globs []string, name string) bool { return wire.Match(globs, strings.ToUpper(name)) }
 
 // baseVariables are what any program needs in order to run.
 var baseVariables = strings.Fields(`
@@ -104,5 +101,5 @@ func (c *Config) notOfTheWindow(name, value string) bool {
 	if strings.HasSuffix(name, "_ASKPASS") && strings.Contains(strings.ReplaceAll(value, `\`, "/"), "/extensions/git/") {
 		return false
 	}
-	return !matchesName(windowVariables, name) && !matchesName(c.IgnoreEnv, name)
+	return !matchesName(windowVariables, name) && !matchesName(mapList(c.IgnoreEnv, strings.ToUpper), name)
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/holdfast-mcp/holdfast/internal/document"
@@ -26,9 +25,7 @@ var (
 type expansion struct {
 	env       environment
 	workspace string
-
-	used []string // the variables that were looked up
-	err  error
+	err       error
 }
 
 func (x *expansion) fail(err error) {
@@ -75,7 +72,6 @@ func (x *expansion) predefined(name string) (string, bool) {
 }
 
 func (x *expansion) variable(name, fallback string) string {
-	x.used = append(x.used, name)
 	value, set := x.env.lookup(name)
 	if value == "" && fallback != "" {
 		return x.expand(strings.TrimPrefix(fallback, ":-"))
@@ -115,12 +111,4 @@ func within(dir, path string) string {
 		return path
 	}
 	return filepath.Join(dir, path)
-}
-
-// Variables returns the names of the variables that e's placeholders read.
-func (e Entry) Variables() []string {
-	var x expansion
-	e.mapText(x.expand)
-	slices.Sort(x.used)
-	return slices.Compact(x.used)
 }

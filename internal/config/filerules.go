@@ -69,7 +69,8 @@ func (r *fileRules) restrict(e *Entry, server string, d *dialect) {
 	}
 	if d == opencode {
 		for _, glob := range r.deniedTools {
-			e.ExcludeTools = append(e.ExcludeTools, afterPrefix(glob, server+"_")...)
+			// holdfast's globs have no ?, and hiding too much is the safe side.
+			e.ExcludeTools = append(e.ExcludeTools, afterPrefix(strings.ReplaceAll(glob, "?", "*"), server+"_")...)
 		}
 	}
 }
@@ -84,7 +85,7 @@ func afterPrefix(glob, prefix string) []string {
 			for ; i < len(glob) && glob[i] == '*'; i++ {
 				next = append(next, i)
 			}
-			if i < len(glob) && (glob[i] == c || glob[i] == '?') {
+			if i < len(glob) && glob[i] == c {
 				next = append(next, i+1)
 			}
 		}
@@ -97,6 +98,8 @@ func afterPrefix(glob, prefix string) []string {
 	}
 	return rests
 }
+
+const inputPrefix = "HOLDFAST_INPUT_"
 
 var (
 	inputOrFile    = regexp.MustCompile(`\$\{(input|file):([^{}]+)\}`)
@@ -114,7 +117,7 @@ func (r *fileRules) anchor(s string) string {
 			}
 			return "${file:" + name + "}"
 		}
-		variable := "HOLDFAST_INPUT_" + notInVariables.ReplaceAllString(strings.ToUpper(name), "_")
+		variable := inputPrefix + notInVariables.ReplaceAllString(strings.ToUpper(name), "_")
 		if fallback, ok := r.inputs[name]; ok {
 			variable += ":-" + fallback
 		}

@@ -47,12 +47,6 @@ type foreignKeys struct {
 	ToolSeconds    *document.Node `json:"tool_timeout_sec"`
 }
 
-// RemoteKeys are the keys, in any dialect, that say how to reach a remote server.
-var RemoteKeys = []string{
-	"type", "transportType", "url", "httpUrl", "serverUrl",
-	"headers", "http_headers", "env_http_headers", "bearer_token_env_var", "oauth", "auth", "scopes",
-}
-
 // A translation turns one declaration into an entry. It goes on after an error,
 // and keeps the first.
 type translation struct {

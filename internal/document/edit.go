@@ -45,6 +45,9 @@ func (n *Node) Become(member Member) Edit { return Edit{{n.keyStart, n.end, n.do
 
 // InsertAfter adds members after the member n, laid out as n is.
 func (n *Node) InsertAfter(members ...Member) Edit {
+	if len(members) == 0 {
+		return nil
+	}
 	dotted := string(n.doc.Data[n.lead:n.keyStart])
 	pairs := make([]string, len(members))
 	for i, member := range members {
@@ -99,7 +102,11 @@ func (n *Node) Append(member Member) (Edit, error) {
 }
 
 // Remove takes the member n out of its object. Comments around it stay.
+// There is nothing to do if n is nil.
 func (n *Node) Remove() Edit {
+	if n == nil {
+		return nil
+	}
 	if n.open {
 		return n.removeTable()
 	}
