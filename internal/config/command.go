@@ -48,14 +48,18 @@ var (
 // nameOf names a server after its program, or after what a launcher runs. It
 // looks past no flag that could take a value, since that may be a secret.
 func nameOf(argv []string) string {
-	name := func(word string) string { return plainName.FindString(path.Base(filepath.ToSlash(word))) }
-	program := name(argv[0])
-	if slices.Contains(launchers, program) {
-		if i := slices.IndexFunc(argv[1:], func(arg string) bool { return !slices.Contains(launcherFlags, arg) }); i >= 0 && !strings.HasPrefix(argv[1+i], "-") {
-			return cmp.Or(name(argv[1+i]), program)
+	name := func(word string) string {
+		if scoped, ok := strings.CutPrefix(word, "@"); ok && path.Base(strings.Split(scoped, "@")[0]) == "mcp" {
+			word = strings.Replace(scoped, "/", "-", 1)
 		}
+		return plainName.FindString(path.Base(filepath.ToSlash(word)))
 	}
-	return cmp.Or(program, "default")
+	program := cmp.Or(name(argv[0]), "default")
+	args := slices.DeleteFunc(slices.Clone(argv[1:]), func(arg string) bool { return slices.Contains(launcherFlags, arg) })
+	if slices.Contains(launchers, program) && len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		return cmp.Or(name(args[0]), program)
+	}
+	return program
 }
 
 // Unwrap recognises a command line that runs holdfast's shim. It returns the

@@ -53,7 +53,7 @@ type Limits struct {
 	SessionIdle          time.Duration `json:"sessionIdle,omitzero" jsonschema:"An unused session ends after this long; 0 is never."`
 	MessageBytes         int           `json:"messageBytes,omitzero" jsonschema:"The largest message."`
 	Processes            int           `json:"processes,omitzero" jsonschema:"Server processes at once."`
-	CallsInFlight        int           `json:"callsInFlight,omitzero" jsonschema:"Calls running at once."`
+	CallsInFlight        int           `json:"callsInFlight,omitzero" jsonschema:"Calls that one principal may have running."`
 	CallsPerSecond       int           `json:"callsPerSecond,omitzero" jsonschema:"Calls that one principal may start each second."`
 	StreamBytes          int           `json:"streamBytes,omitzero" jsonschema:"What is buffered for one slow reader."`
 	StoreBytes           int64         `json:"storeBytes,omitzero" jsonschema:"The size of the store."`
@@ -129,6 +129,11 @@ func parse(doc *document.Document) (*Config, error) {
 	c := &Config{Path: doc.Path}
 	if err := decodeObject(doc.Root, amongOthers, c, new(serverLists)); err != nil {
 		return nil, err
+	}
+	for key, d := range map[string]time.Duration{"retention": c.Retention, "approvalTimeout": c.ApprovalTimeout} {
+		if d != 0 && d < time.Second {
+			return nil, doc.Root.Get(key).Errorf("%q must be a second or more", key)
+		}
 	}
 	if err := c.checkPrincipals(doc.Root); err != nil {
 		return nil, err

@@ -45,7 +45,12 @@ func (c *Config) Single(argv []string, caller Caller) pool.Server {
 // Wrapped returns the server of `stdio -- COMMAND`. Without a name, it gets one
 // from its command.
 func (c *Config) Wrapped(name string, argv []string, caller Caller) pool.Server {
-	return c.wrap(cmp.Or(name, nameOf(argv)), argv, newResolver(caller, c.notOfTheWindow))
+	r := newResolver(caller, c.notOfTheWindow)
+	if name == "" {
+		x := expansion{env: r.env}
+		name = nameOf(append(x.splitCommand(argv[0], r.dir), argv[1:]...))
+	}
+	return c.wrap(name, argv, r)
 }
 
 func (c *Config) wrap(name string, argv []string, r resolver) pool.Server {

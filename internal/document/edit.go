@@ -59,11 +59,12 @@ func (n *Node) InsertAfter(members ...Member) Edit {
 		margin = cmp.Or(margin, n.doc.newline)
 		return Edit{insert(lineEnd, margin+strings.Join(pairs, margin))}
 	}
-	if margin == "" || !endsLine {
+	comma, hasComma := n.comma()
+	if margin == "" || !endsLine || hasComma && comma > lineEnd {
 		return Edit{insert(n.end, ", "+strings.Join(pairs, ", "))}
 	}
 	lines := margin + strings.Join(pairs, ","+margin)
-	if comma, ok := n.comma(); ok && comma < lineEnd {
+	if hasComma {
 		return Edit{insert(lineEnd, lines+",")}
 	}
 	return Edit{insert(n.end, ","), insert(lineEnd, lines)}

@@ -2,11 +2,20 @@ package importer
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 )
+
+// ThisMachine describes the machine and folder that holdfast runs in.
+func ThisMachine() (Machine, error) {
+	home, homeErr := os.UserHomeDir()
+	dir, dirErr := os.Getwd()
+	return Machine{OS: runtime.GOOS, Home: home, Dir: dir, Getenv: os.Getenv}, errors.Join(homeErr, dirErr)
+}
 
 // A Machine is where clients keep their files.
 type Machine struct {
@@ -19,8 +28,8 @@ type Machine struct {
 // A client is a program that starts MCP servers.
 type client struct {
 	id, title string
-	// files are those of its config files that exist.
-	files []string
+	// These are its config files that exist: the user's, and the working folder's.
+	own, project []string
 }
 
 func (m Machine) clients() []client {
@@ -46,22 +55,23 @@ func (m Machine) clients() []client {
 	ofExtension := func(pattern string) []string {
 		return inEditors(slices.Concat(code, []string{"Cursor", "Windsurf"}), "globalStorage/"+pattern)
 	}
-	inHomeOrDir := func(pattern string) []string { return slices.Concat(find(m.Home, pattern), find(m.Dir, pattern)) }
-	of := func(id, title string, files ...[]string) client { return client{id, title, slices.Concat(files...)} }
+	claudeHome := cmp.Or(m.Getenv("CLAUDE_CONFIG_DIR"), m.Home)
+	codexHome := cmp.Or(m.Getenv("CODEX_HOME"), filepath.Join(m.Home, ".codex"))
+	cline := slices.Concat(find(m.Home, ".cline/data/settings/cline_mcp_settings.json"), ofExtension("saoudrizwan.claude-dev/settings/cline_mcp_settings.json"))
 
 	return []client{
-		of("claude-desktop", "Claude Desktop", find(apps, "Claude/claude_desktop_config.json"), packaged),
-		of("claude-code", "Claude Code", find(cmp.Or(m.Getenv("CLAUDE_CONFIG_DIR"), m.Home), ".claude.json"), find(m.Dir, ".mcp.json")),
-		of("cursor", "Cursor", inHomeOrDir(".cursor/mcp.json")),
-		of("vscode", "VS Code", inEditors(code, "mcp.json"), inEditors(code, "profiles/*/mcp.json"), find(m.Dir, ".vscode/mcp.json")),
-		of("codex", "Codex", find(cmp.Or(m.Getenv("CODEX_HOME"), filepath.Join(m.Home, ".codex")), "config.toml"), find(m.Dir, ".codex/config.toml")),
-		of("gemini", "Gemini CLI", inHomeOrDir(".gemini/settings.json")),
-		of("qwen", "Qwen Code", inHomeOrDir(".qwen/settings.json")),
-		of("windsurf", "Windsurf", find(m.Home, ".codeium/windsurf/mcp_config.json")),
-		of("cline", "Cline", find(m.Home, ".cline/data/settings/cline_mcp_settings.json"), ofExtension("saoudrizwan.claude-dev/settings/cline_mcp_settings.json")),
-		of("roo", "Roo Code", ofExtension("rooveterinaryinc.roo-cline/settings/mcp_settings.json"), find(m.Dir, ".roo/mcp.json")),
-		of("zed", "Zed", find(zed, "settings.json"), find(m.Dir, ".zed/settings.json")),
-		of("opencode", "opencode", find(xdg, "opencode/opencode.json", "opencode/opencode.jsonc"), find(m.Dir, "opencode.json", "opencode.jsonc")),
+		{"claude-desktop", "Claude Desktop", append(find(apps, "Claude/claude_desktop_config.json"), packaged...), nil},
+		{"claude-code", "Claude Code", find(claudeHome, ".claude.json"), find(m.Dir, ".mcp.json")},
+		{"cursor", "Cursor", find(m.Home, ".cursor/mcp.json"), find(m.Dir, ".cursor/mcp.json")},
+		{"vscode", "VS Code", append(inEditors(code, "mcp.json"), inEditors(code, "profiles/*/mcp.json")...), find(m.Dir, ".vscode/mcp.json")},
+		{"codex", "Codex", find(codexHome, "config.toml"), find(m.Dir, ".codex/config.toml")},
+		{"gemini", "Gemini CLI", find(m.Home, ".gemini/settings.json"), find(m.Dir, ".gemini/settings.json")},
+		{"qwen", "Qwen Code", find(m.Home, ".qwen/settings.json"), find(m.Dir, ".qwen/settings.json")},
+		{"windsurf", "Windsurf", find(m.Home, ".codeium/windsurf/mcp_config.json"), nil},
+		{"cline", "Cline", cline, nil},
+		{"roo", "Roo Code", ofExtension("rooveterinaryinc.roo-cline/settings/mcp_settings.json"), find(m.Dir, ".roo/mcp.json")},
+		{"zed", "Zed", find(zed, "settings.json"), find(m.Dir, ".zed/settings.json")},
+		{"opencode", "opencode", find(xdg, "opencode/opencode.json", "opencode/opencode.jsonc"), find(m.Dir, "opencode.json", "opencode.jsonc")},
 	}
 }
 

@@ -50,7 +50,7 @@ type File struct {
 	// Backup is set once the plan is applied.
 	Backup string `json:"backup,omitzero"`
 
-	// Wrapped are the entries that get the shim, as they were.
+	// Wrapped are the entries that get the shim, and that it is safe to start here.
 	Wrapped []Wrapped `json:"-"`
 
 	target        target

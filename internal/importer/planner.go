@@ -111,6 +111,8 @@ func (p *planner) importEntry(f *File, doc *document.Document, d config.Declarat
 		return p.wrap(f, d, entry)
 	case entry.URL == "":
 		return leftAlone("it has no command")
+	case p.request.Remote && f.target.ofProject:
+		return leftAlone("it is remote, and would join your own config; to move it, name the file")
 	case p.request.Remote:
 		return p.move(f, doc, d, entry)
 	}

@@ -16,8 +16,11 @@ type target struct {
 	client string
 	// path is as the client knows it, and real has its links resolved.
 	path, real string
-	// chosen is set for a file that the user named, now or when importing it.
+	// chosen is set for a file that the user named.
 	chosen bool
+	// ofProject is set for a file that was only found in the working folder,
+	// which someone else may have written.
+	ofProject bool
 }
 
 // targets returns each file that the request is about, once.
@@ -58,15 +61,15 @@ func (im *Importer) targets(r Request, j *journal) ([]target, error) {
 
 func (c client) targets() []target {
 	var targets []target
-	for _, path := range c.files {
-		targets = append(targets, target{client: c.title, path: path})
+	for i, path := range slices.Concat(c.own, c.project) {
+		targets = append(targets, target{client: c.title, path: path, ofProject: i >= len(c.own)})
 	}
 	return targets
 }
 
 func (im *Importer) named(name string, clients []client) ([]target, error) {
 	if i := slices.IndexFunc(clients, func(c client) bool { return strings.EqualFold(c.id, name) }); i >= 0 {
-		if len(clients[i].files) == 0 {
+		if len(clients[i].targets()) == 0 {
 			return nil, fmt.Errorf("found no config file of %s; name it with: holdfast import FILE", clients[i].title)
 		}
 		return clients[i].targets(), nil
@@ -78,7 +81,7 @@ func (im *Importer) named(name string, clients []client) ([]target, error) {
 	if _, err := os.Stat(t.path); err != nil {
 		return nil, fmt.Errorf("%q is neither a file nor one of %s", name, strings.Join(im.Machine.Clients(), ", "))
 	}
-	if i := slices.IndexFunc(clients, func(c client) bool { return slices.Contains(c.files, t.path) }); i >= 0 {
+	if i := slices.IndexFunc(clients, func(c client) bool { return slices.Contains(slices.Concat(c.own, c.project), t.path) }); i >= 0 {
 		t.client = clients[i].title
 	}
 	return []target{t}, nil

@@ -82,7 +82,7 @@ func (p *planner) wrap(f *File, d config.Declaration, entry config.Entry) rewrit
 	default:
 		r.steps = once(line.command.Replace(program), line.args.Prepend(args...))
 	}
-	if !entry.Disabled {
+	if !entry.Disabled && !f.target.ofProject && (d.Project == "" || d.Project == filepath.ToSlash(p.Machine.Dir)) {
 		f.Wrapped = append(f.Wrapped, Wrapped{d.Name, entry})
 	}
 	return r
