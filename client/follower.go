@@ -88,11 +88,15 @@ func (op *Operation) rest() {
 		op.continueTask()
 		return
 	}
-	interval := defaultPoll
-	if f.last != nil && f.last.PollIntervalMs > 0 {
-		interval = max(time.Duration(min(f.last.PollIntervalMs, longestPoll.Milliseconds()))*time.Millisecond, shortestPoll)
+	f.timer = time.AfterFunc(f.last.pollInterval(), func() { op.mail.put(letter{due: true}) })
+}
+
+// pollInterval is what the task asks for, within reason. t may be nil.
+func (t *Task) pollInterval() time.Duration {
+	if t == nil || t.PollIntervalMs <= 0 {
+		return defaultPoll
 	}
-	f.timer = time.AfterFunc(interval, func() { op.mail.put(letter{due: true}) })
+	return max(time.Duration(min(t.PollIntervalMs, longestPoll.Milliseconds()))*time.Millisecond, shortestPoll)
 }
 
 // continueTask sends the answers that wait, or else polls.
@@ -154,19 +158,17 @@ func (op *Operation) onPoll(m *Message) {
 	}
 	task, err := ParseTask(m)
 	switch {
-	case err != nil || task.ID != op.task.id:
+	case err != nil || task.ID != op.task.id || !task.isWhole():
 		op.abort(ErrInvalidTask)
 	case !op.report(task):
 	case task.Status == TaskCancelled:
 		op.abort(ErrTaskCancelled)
-	case task.Status == TaskCompleted && task.Result.Kind() == '{':
+	case task.Status == TaskCompleted:
 		reply := wire.Reply(m.ID, wire.Result, task.Result)
 		reply.Body = reply.Body.WithDefault("resultType", wire.Quote("complete"))
 		op.finish(reply)
-	case task.Status == TaskFailed && task.Error.Kind() == '{':
+	case task.Status == TaskFailed:
 		op.finish(wire.Reply(m.ID, wire.Failure, task.Error))
-	case task.Ended():
-		op.abort(ErrInvalidTask)
 	case op.askForTask(task.Questions):
 		op.rest()
 	}

@@ -31,6 +31,11 @@ func (t *Task) Ended() bool {
 	return t.Status == TaskCompleted || t.Status == TaskFailed || t.Status == TaskCancelled
 }
 
+// isWhole reports whether a task that has ended says how.
+func (t *Task) isWhole() bool {
+	return (t.Status != TaskCompleted || t.Result.Kind() == '{') && (t.Status != TaskFailed || t.Error.Kind() == '{')
+}
+
 // ParseTask reads the task in a result or in a notifications/tasks. Its error is [ErrInvalidTask].
 func ParseTask(m *Message) (*Task, error) {
 	var t Task
