@@ -66,6 +66,7 @@ require (
 tool (
 	github.com/holdfast-mcp/holdfast/internal/testserver/testserver
 	github.com/modelcontextprotocol/go-sdk/conformance/everything-server
+	github.com/nats-io/nats-server/v2
 )
 
 ignore node_modules

@@ -26,6 +26,7 @@ type Client struct {
 	Header       http.Header
 	Capabilities Object
 	Answer       func(question Message) (result any) // answers requests from the server; nil leaves them open
+	OnMessage    func(Message)                       // sees all that [Client.Received] will, in order, as it comes
 
 	world *World
 	pipe  *pipe // nil over HTTP
@@ -228,6 +229,9 @@ func (c *Client) receive(m Message) {
 	c.inbox.mu.Lock()
 	c.inbox.messages = append(c.inbox.messages, m)
 	c.inbox.mu.Unlock()
+	if c.OnMessage != nil {
+		c.OnMessage(m)
+	}
 	if m.ID != nil && m.Method != "" && c.Answer != nil {
 		go func() { c.Post(string(encode(Object{"jsonrpc": "2.0", "id": m.ID, "result": c.Answer(m)}))) }()
 	}

@@ -40,7 +40,12 @@ func (c *Client) Listen(resources ...string) {
 
 // Resume picks a stream up after the given event, and returns its response.
 func (c *Client) Resume(lastEventID string) Message {
-	ctx, cancel := context.WithTimeout(c.world.Context(), testserver.Patience)
+	return c.ResumeUntil(c.world.Context(), lastEventID)
+}
+
+// ResumeUntil is [Client.Resume] that hangs up when ctx ends.
+func (c *Client) ResumeUntil(ctx context.Context, lastEventID string) Message {
+	ctx, cancel := context.WithTimeout(ctx, testserver.Patience)
 	defer cancel()
 	header := c.Header.Clone()
 	header.Set("Last-Event-Id", lastEventID)
