@@ -117,7 +117,8 @@ func TestMistakesNameTheirPlaceAndNoSecret(t *testing.T) {
 
 func TestMistakesInTOML(t *testing.T) {
 	for text, want := range map[string]string{
-		"[mcp_servers.f]\ncommand = \"f\"\ncommand = \"hush\"\n":      "config.toml:3:1: ",
+		"[mcp_servers.f]\ncommand = \"f\"\ncommand = \"hush\"\n": "config.toml:3:1: ",
+		"model =\u00a0\"any\"":                                        `config.toml:1:8: invalid character '\u00a0'`,
 		"[mcp_servers.f]\r\ncommand = hush\r\n":                       "config.toml:2:11: ",
 		"[mcp_servers.f]\nenv.K = 12345678901234567890123\n":          "config.toml:2:9: ",
 		"[mcp_servers.f]\ncommand = \"f\"\n  disabled_tool = [\"x\"]": `config.toml:3:3: unknown key "disabled_tool"`,

@@ -29,6 +29,14 @@ func readFileRules(doc *document.Document) (*fileRules, error) {
 			r.inputs[textOf(input.Get("id"))] = fallback.Text
 		}
 	}
+	// No client reads more from this file, and a stranger's could make much work.
+	if filepath.Base(doc.Path) == workspaceFile {
+		return r, nil
+	}
+	return r, r.readRestrictions(root)
+}
+
+func (r *fileRules) readRestrictions(root *document.Node) error {
 	for _, rule := range slices.Concat(root.Get("tools").Children(), root.Get("permission").Children()) {
 		if rule.Text == "false" || rule.Text == "deny" {
 			r.deniedTools = append(r.deniedTools, rule.Key)
@@ -53,11 +61,11 @@ func readFileRules(doc *document.Document) (*fileRules, error) {
 		}
 		var names []string
 		if err := decode(list.node, reflect.ValueOf(&names).Elem()); err != nil {
-			return nil, err
+			return err
 		}
 		*list.into = append(*list.into, names...)
 	}
-	return r, nil
+	return nil
 }
 
 func (r *fileRules) restrict(e *Entry, server string, d *dialect) {

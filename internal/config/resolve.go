@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/joho/godotenv"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/holdfast-mcp/holdfast/internal/document"
 	"github.com/holdfast-mcp/holdfast/pool"
@@ -140,7 +141,12 @@ func (x *expansion) remote(s *pool.Server, e Entry) {
 	}
 	s.Header = http.Header{}
 	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
-		if value := strings.TrimSpace(e.Headers[name]); value != "" {
+		switch value := strings.TrimSpace(e.Headers[name]); {
+		case !httpguts.ValidHeaderFieldName(name):
+			x.fail(errors.New("the name of one of its headers holds a character that HTTP forbids, such as a space or a colon"))
+		case !httpguts.ValidHeaderFieldValue(value):
+			x.fail(fmt.Errorf("its header %s holds a line break or another control character", name))
+		case value != "":
 			s.Header.Set(name, value)
 		}
 	}

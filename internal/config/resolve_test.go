@@ -39,15 +39,16 @@ func TestABadEntryBreaksOnlyItsServer(t *testing.T) {
 		"c": {"command": "c", "envFile": "bad.env"},
 		"d": {"type": "ws", "url": "wss://tracker.example"},
 		"e": {"command": "e", "args": ["${config:editor.fontSize}"]},
+		"f": {"url": "https://tracker.example", "headers": {"X-Key": "hush\nmore"}},
 		"good": {"command": "good"},
 	}}`).Served(Caller{Dir: dir})
-	for i, want := range []string{"the variable NONE is not set", "begins with http", "not NAME=VALUE", "knows the types", "only the editor"} {
+	for i, want := range []string{"the variable NONE is not set", "begins with http", "not NAME=VALUE", "knows the types", "only the editor", "X-Key holds a line break"} {
 		wantError(t, servers[i].Broken, want)
 		if text := fmt.Sprint(servers[i].Broken); strings.Contains(text, "hush") {
 			t.Errorf("the cause holds a secret: %s", text)
 		}
 	}
-	must(t, servers[5].Broken)
+	must(t, servers[6].Broken)
 }
 
 func TestWhatEachServerInherits(t *testing.T) {

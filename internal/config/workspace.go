@@ -12,7 +12,11 @@ import (
 	"github.com/holdfast-mcp/holdfast/pool"
 )
 
-const workspaceFile = ".mcp.json"
+const (
+	workspaceFile = ".mcp.json"
+	// maxWorkspaceBytes bounds the work that a folder can cause before it is trusted.
+	maxWorkspaceBytes = 256 << 10
+)
 
 // A Workspace is a folder with servers of its own. Someone else may have written
 // them, so they run only once they are trusted.
@@ -36,6 +40,9 @@ func LoadWorkspace(dir string) (*Workspace, error) {
 	data, err := document.ReadFile(path)
 	if err != nil {
 		return nil, err
+	}
+	if len(data) > maxWorkspaceBytes {
+		return nil, fmt.Errorf("%s is larger than %d KiB", path, maxWorkspaceBytes>>10)
 	}
 	doc, err := document.Parse(path, data)
 	if err != nil {

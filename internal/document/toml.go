@@ -3,7 +3,9 @@ package document
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -37,6 +39,10 @@ func (d *Document) tomlError(text []byte, err error) error {
 			offset += bytes.IndexByte(text[offset:], '\n') + 1
 		}
 		offset += column - 1
+	}
+	// The parser would name only the first byte of a pasted space or curly quote.
+	if r, size := utf8.DecodeRune(text[min(offset, len(text)):]); size > 1 {
+		cause = fmt.Sprintf("invalid character %q", r)
 	}
 	return d.errorAt(offset, cause)
 }
