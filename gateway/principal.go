@@ -85,3 +85,7 @@ func (p *Principal) MayReach(server string) bool {
 
 // separator stands between a server's name and its tool's.
 const separator = "__"
+
+func (p *Principal) sameRights(other *Principal) bool {
+	return p.Name == other.Name && slices.Equal(p.Allow, other.Allow) && slices.Equal(p.Deny, other.Deny)
+}

@@ -55,6 +55,13 @@ type Hint struct {
 	CacheScope string `json:"cacheScope"`
 }
 
+// NewCatalog returns the catalogue of a server that has only these tools, and that no pool connects to.
+func NewCatalog(server client.ServerInfo, tools []Item) *Catalog {
+	c := &Catalog{Server: server, Tools: tools}
+	c.indexTools()
+	return c
+}
+
 // Tool returns the tool with that name, or nil.
 func (c *Catalog) Tool(name string) *Item {
 	if c == nil {

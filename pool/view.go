@@ -190,6 +190,17 @@ func (v *View) Catalog(ctx context.Context, server string) (*Catalog, error) {
 	return catalog, err
 }
 
+// Known returns a server's catalogue if it is known or cached, and else nil. It starts nothing.
+func (v *View) Known(server string) *Catalog {
+	v.loadCatalog(server)
+	l, err := v.lockLink(server)
+	defer v.pool.unlock()
+	if err != nil {
+		return nil
+	}
+	return l.catalog
+}
+
 // miss notes that the view went without a catalogue.
 func (v *View) miss(server string) {
 	v.pool.mu.Lock()
