@@ -42,7 +42,7 @@ type listener struct {
 // Subscribe asks for a resource's notifications/resources/updated, which go to [Config.OnNotification].
 func (c *Conn) Subscribe(ctx context.Context, uri string) error {
 	params := member("uri", wire.Quote(uri))
-	if c.server.Era == SessionEra {
+	if c.subscribesByRequest() {
 		_, err := c.ask(ctx, "resources/subscribe", params)
 		return err
 	}
@@ -64,7 +64,7 @@ func (c *Conn) Subscribe(ctx context.Context, uri string) error {
 
 // Unsubscribe undoes Subscribe.
 func (c *Conn) Unsubscribe(ctx context.Context, uri string) error {
-	if c.server.Era == SessionEra {
+	if c.subscribesByRequest() {
 		_, err := c.ask(ctx, "resources/unsubscribe", member("uri", wire.Quote(uri)))
 		return err
 	}

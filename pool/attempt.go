@@ -90,7 +90,7 @@ func (in *instance) connect(ctx context.Context, s *Server, limits Limits, eraKn
 }
 
 func (c *connection) placement(k key) Placement {
-	parts := []string{c.recipe.shelf.String(), k.share.String(), k.principal, k.session, k.capabilities, k.roots, k.era.String()}
+	parts := []string{c.recipe.shelf.String(), k.share.String(), k.principal, k.session, k.capabilities, k.roots}
 	return Placement{
 		Key: digestOf(parts).String(), Server: c.name, Owner: c.owner, Share: k.share,
 		Principal: k.principal, Session: k.session, Era: k.era,
