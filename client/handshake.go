@@ -164,8 +164,20 @@ func (h *handshake) choose(ctx context.Context, accepted, other verdict) verdict
 	return session
 }
 
-// propose sends the opening request of an era. Giving up on it sends nothing: initialize must not be cancelled.
+// propose offers an era. A server that refuses the revision and yet lists it as
+// supported, as a fleet does during an upgrade, is asked once more.
 func (c *Conn) propose(ctx context.Context, era Era) verdict {
+	v := c.proposeOnce(ctx, era)
+	if refusal, ok := errors.AsType[*ServerError](v.err); ok && era == StatelessEra && refusal.Code == wire.CodeUnsupportedVersion {
+		if data, _ := wire.ParseObject(refusal.Data); listsStateless(data.Get("supported")) {
+			return c.proposeOnce(ctx, era)
+		}
+	}
+	return v
+}
+
+// proposeOnce sends the opening request of an era. Giving up on it sends nothing: initialize must not be cancelled.
+func (c *Conn) proposeOnce(ctx context.Context, era Era) verdict {
 	request, read := Request{Method: "server/discover", Limits: Relay}, readDiscovery
 	if era == SessionEra {
 		request.Method, read = "initialize", readInitialization
@@ -195,9 +207,13 @@ func (c *Conn) propose(ctx context.Context, era Era) verdict {
 	return v
 }
 
-func readDiscovery(result *Message, server *ServerInfo) error {
+func listsStateless(list Raw) bool {
 	var versions []string
-	if wire.Unmarshal(result.Body.Get("supportedVersions"), &versions) != nil || !slices.Contains(versions, wire.Stateless) {
+	return wire.Unmarshal(list, &versions) == nil && slices.Contains(versions, wire.Stateless)
+}
+
+func readDiscovery(result *Message, server *ServerInfo) error {
+	if !listsStateless(result.Body.Get("supportedVersions")) {
 		return fmt.Errorf("the server does not speak MCP %s", wire.Stateless)
 	}
 	server.Version, server.Info = wire.Stateless, result.Meta.Get(wire.MetaServerInfo)
