@@ -23,12 +23,13 @@ func TestKeyRunsOnceUnderARace(t *testing.T) {
 	server := receive(t, s.launched)
 	server.progress(1)
 	server.reply("paid")
-	for _, c := range append(calls, s.begin(s.replica(), with(payment(), keyed))) {
+	receive(t, s.endings)
+	calls[1] = s.begin(s.replica(), with(payment(), keyed)) // one that comes after the end
+	for _, c := range calls {
 		equal(t, "id", c.ID(), calls[0].ID())
 		equal(t, "entries", kinds(s.follow(c, 0).until(Replied)), "opened notified replied")
 	}
 	s.wantNoLaunch()
-	receive(t, s.endings)
 	equal(t, "further endings", len(s.endings), 0)
 }
 

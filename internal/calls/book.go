@@ -134,8 +134,6 @@ func (o *owner) tend(replica string) {
 	case o.quiet():
 		o.announce(cmp.Or(o.now.Message, "Still running"), nil)
 		o.publish()
-	case o.countAttempts():
-		o.publish()
 	}
 }
 

@@ -19,8 +19,7 @@ func (b *Book) Drain(ctx context.Context) {
 	b.mu.Lock()
 	b.draining = true
 	b.mu.Unlock()
-	for slices.ContainsFunc(b.owned(), (*owner).running) && pause(ctx, drainPoll) == nil {
-	}
+	poll(ctx, func() bool { return !slices.ContainsFunc(b.owned(), (*owner).running) })
 	b.mu.Lock()
 	again := b.closed
 	b.closed = true
@@ -37,14 +36,22 @@ func (b *Book) Drain(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), handoverLimit)
 	defer cancel()
-	for len(b.owned()) > 0 && pause(ctx, drainPoll) == nil {
-	}
+	poll(ctx, func() bool { return len(b.owned()) == 0 })
 	for _, o := range b.owned() {
 		o.mu.Lock()
 		o.showUnsaved()
 		o.mu.Unlock()
 	}
 	b.drained(ErrStopping)
+}
+
+// poll returns when done reports true, or ctx ends.
+func poll(ctx context.Context, done func() bool) {
+	for !done() {
+		if pause(ctx, drainPoll) != nil {
+			return
+		}
+	}
 }
 
 // running reports whether the call is worth waiting for.
@@ -60,7 +67,6 @@ func (o *owner) stepDown() bool {
 	var runner Runner
 	var serverTask string
 	o.change(func() {
-		o.countAttempts()
 		serverTask = o.now.ServerTask
 		if left = o.saving.position > 0 && (o.now.Hold != nil || serverTask != "" || o.repeatable()); left {
 			runner = o.detach()

@@ -85,7 +85,7 @@ func (f *follower) deliver(e Entry) error {
 	if e.Seq <= f.cursor {
 		return nil
 	}
-	e.Skipped, f.cursor = int(e.Seq-f.cursor-1), e.Seq
+	e.Skipped, f.cursor = int(e.Seq-f.cursor-1), e.Seq //nolint:gosec // no log has 2^63 entries
 	if e.Kind == Notified && e.Seq <= f.unsaved {
 		return nil
 	}

@@ -58,16 +58,14 @@ func (b *Book) newOwner(spec Spec) *owner {
 func (o *owner) call() *Call { return &Call{book: o.book, id: o.id, spec: o.spec, local: o} }
 
 // change runs edit with the lock held and publishes what it did, unless the
-// call has ended or moved. It reports whether edit ran.
-func (o *owner) change(edit func()) bool {
+// call has ended or moved.
+func (o *owner) change(edit func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if !o.active() {
-		return false
+	if o.active() {
+		edit()
+		o.publish()
 	}
-	edit()
-	o.publish()
-	return true
 }
 
 // active reports whether the call can still change here. It needs mu.

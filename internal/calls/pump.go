@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/holdfast-mcp/holdfast/client"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
@@ -52,7 +54,6 @@ func (o *owner) start(runner Runner, first client.Event, repeat bool) {
 func (o *owner) detach() Runner {
 	runner := o.runner
 	if runner != nil {
-		o.countAttempts()
 		o.stopPump()
 		o.runner, o.stopPump = nil, nil
 	}
@@ -103,19 +104,23 @@ func (o *owner) pump(ctx context.Context, runner Runner, event client.Event, rep
 	})
 }
 
-// catchUp holds the runner back while the store is far behind, or has yet to
-// hear of a repeat that the runner is about to make.
+// catchUp holds the runner back while the store is far behind. It also does so
+// until the store has a repeat that the runner is about to make, if another
+// replica could take the call over and miscount.
 func (o *owner) catchUp(ctx context.Context) error {
+	var needed uint64
 	o.mu.Lock()
-	repeating := o.countAttempts()
-	if repeating {
+	if o.countAttempts() {
+		o.closeQuestions(slices.Collect(maps.Keys(o.now.Questions)), true) // they died with their server
 		o.publish()
+		needed = o.now.Version
 	}
 	o.mu.Unlock()
-	if repeating {
-		_ = o.flush(ctx) // a call finishes without the store if it must
-	}
-	return cmp.Or(o.await(ctx, func() bool { return o.unshown <= o.book.options.StreamBytes/2 }), ctx.Err())
+	err := o.await(ctx, func() bool {
+		findable := o.saving.position > 0 || o.saving.wanted && o.saving.err == nil
+		return o.unshown <= o.book.options.StreamBytes/2 && (!findable || o.saving.version >= needed)
+	})
+	return cmp.Or(err, ctx.Err())
 }
 
 // take puts one event in the log.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,6 +26,7 @@ type puppet struct {
 	answers   chan client.Answers
 	cancelled chan string
 	closed    chan struct{}
+	attempts  atomic.Int32
 }
 
 type step struct {
@@ -49,6 +51,7 @@ func (p *puppet) Next(ctx context.Context) (client.Event, error) {
 }
 
 func (p *puppet) Answer(a client.Answers) error { p.answers <- a; return nil }
+func (p *puppet) Attempts() int                 { return int(p.attempts.Load()) }
 func (p *puppet) Cancel(reason string)          { p.cancelled <- reason }
 func (p *puppet) Close()                        { p.closed <- struct{}{} }
 

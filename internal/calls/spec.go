@@ -52,9 +52,10 @@ func (s *Spec) fingerprint() string { return compound(s.Method, s.Server, s.Tool
 // compound joins texts so that no two lists give the same result.
 func compound(parts ...string) string { return string(wire.Marshal(parts)) }
 
-// Runner is a call in progress. If it also has Attempts() int, the attempts
-// that it makes by itself count against the call's three. If it has Close(),
-// that is how it is told to let go of a server's task without cancelling it.
+// Runner is a call in progress. If it also has Attempts() int, the repeats
+// that it makes by itself count against the call's three attempts; it must
+// return an event before each. If it has Close(), that is how it is told to let
+// go of a server's task without cancelling it.
 type Runner interface {
 	Next(ctx context.Context) (client.Event, error)
 	Answer(client.Answers) error
@@ -76,7 +77,7 @@ type Launch struct {
 
 // Suspension is an error by which a [Runner] asks to be held under a ticket.
 // Whatever the verdict, the call is launched again with a [Resumption].
-type Suspension struct {
+type Suspension struct { //nolint:errname // a request, as io.EOF is
 	State   wire.Raw `json:"state,omitzero"`
 	Summary string   `json:"summary,omitzero"` // for the person who decides
 }

@@ -70,6 +70,22 @@ func TestIdempotentCallRunsThreeTimesInAll(t *testing.T) {
 	s.wantNoLaunch()
 }
 
+func TestRunnersOwnRepeatsCount(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	home, away := s.replica(), s.replica()
+	c, server := s.adopt(home, with(payment(), idempotent))
+	follower := s.follow(c, 0)
+	server.ask("sure")
+	follower.next(Asked)
+	server.attempts.Store(maxAttempts)
+	server.progress(0)
+	equal(t, "the dead server's question is withdrawn", follower.next(Answered).Withdrawn, true)
+	home.kill()
+	s.follow(s.find(away, c), 0).wantAnswer("unknown")
+	s.wantNoLaunch()
+}
+
 func TestRepeatThatCannotBeSentIsStillUnknown(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
@@ -140,9 +156,7 @@ func TestDrainWaitsForRunningCalls(t *testing.T) {
 			r.Drain(t.Context())
 			return
 		}
-		for !r.isDraining() {
-			_ = pause(t.Context(), drainPoll)
-		}
+		poll(t.Context(), r.isDraining)
 		server.reply("paid")
 	})
 	equal(t, "the answer", answerOf(s.state(c).Reply), "paid")

@@ -30,8 +30,7 @@ func TestQuestionFailsWhenNobodyAttends(t *testing.T) {
 		"a follower for an hour": {func(ctx context.Context, c *Call) {
 			ctx, cancel := context.WithTimeout(ctx, time.Hour)
 			defer cancel()
-			for range c.Follow(ctx, 0) {
-			}
+			c.Follow(ctx, 0)(func(Entry, error) bool { return true })
 		}, time.Hour + time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
