@@ -85,7 +85,7 @@ func (g *Gateway) start(p *peer, j *job, order *calls.Launch) *run {
 			HeaderParams: j.HeaderParams, LogLevel: j.LogLevel, Limits: client.Relay,
 			FollowTask: j.FollowTask, ResumeTask: order.ServerTask,
 		},
-		Once: order.Approved, Attempt: order.Attempt,
+		Once: order.Approved, Attempt: order.Attempt, MarkRepeats: j.spec.Idempotent,
 	})}
 }
 

@@ -105,4 +105,6 @@ type Request struct {
 	Once bool
 	// Attempt is how many attempts were already used elsewhere.
 	Attempt int
+	// MarkRepeats has each repeat announced even without a progress token, for a caller that keeps count.
+	MarkRepeats bool
 }

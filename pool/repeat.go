@@ -130,7 +130,7 @@ func (c *Call) end(cause error) {
 
 func (c *Call) repeatMarker() *client.Message {
 	token := c.request.Meta.Get(wire.MetaProgressToken)
-	if token == nil || c.request.ResumeTask != "" {
+	if token == nil && !c.request.MarkRepeats || c.request.ResumeTask != "" {
 		return nil
 	}
 	text := fmt.Sprintf("The server was lost; this is attempt %d of %d.", c.Attempts(), maxAttempts)
