@@ -312,7 +312,11 @@ func TestServerThatNeedsALoginSaysHowAndIsLeftAlone(t *testing.T) {
 		t.Fatalf("status is %+v", s)
 	}
 	logins["reader"].token.Store("granted")
-	must(t, p.Restart(t.Context(), "s"))
+	p.LoggedIn("stranger", "s")
+	if s := status(t, p); s.State != pool.StateNeedsLogin {
+		t.Fatalf("after another principal's login, the status is %+v", s)
+	}
+	p.LoggedIn("reader", "s")
 	wantText(t, v, "echo", args{"text": "in"}, "in")
 }
 

@@ -44,7 +44,7 @@ func recipeOf(s *Server) recipe {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		env = append(env, name, variables[name])
 	}
-	address := []string{s.Name, s.transport(), s.Command, s.Dir, s.URL, s.Transport}
+	address := []string{s.Name, s.transport(), s.Command, s.Dir, s.URL, s.Transport, s.Login}
 	r := recipe{exact: digestOf(address, s.Args, headers, env), secrets: secretsOf(s)}
 	r.shelf = r.exact
 	if s.CacheKey != "" {

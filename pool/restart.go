@@ -37,20 +37,9 @@ func (p *Pool) restart(server string) (map[*connection]*failure, error) {
 	restarted := map[*connection]*failure{}
 	connections := p.named(server)
 	for _, c := range connections {
-		why := c.obstacle()
-		if why == ReasonUnused && c.live != nil {
-			c.stop(ReasonUnused)
+		if c.restart() {
+			restarted[c] = c.failure
 		}
-		if why != "" || !c.active() && c.state == StateIdle {
-			continue
-		}
-		c.detach()
-		c.abortStart()
-		c.ladder.reset()
-		c.eraKnown = false
-		c.setState(StateRestarting, ReasonRequested)
-		c.want()
-		restarted[c] = c.failure
 	}
 	switch {
 	case len(entries)+len(connections) == 0:
@@ -59,6 +48,46 @@ func (p *Pool) restart(server string) (map[*connection]*failure, error) {
 		return nil, refusal
 	}
 	return restarted, nil
+}
+
+// LoggedIn starts a principal's connections to a server again, if they were waiting for a login.
+// The principal is empty for a [ShareAll] server.
+func (p *Pool) LoggedIn(principal, server string) {
+	p.restartEach(server, func(c *connection) bool { return c.key.principal == principal && c.state == StateNeedsLogin })
+}
+
+// LoggedOut replaces a principal's connections to a server, so that no session or stream outlives
+// the login that opened it. Other principals' are left alone.
+func (p *Pool) LoggedOut(principal, server string) {
+	p.restartEach(server, func(c *connection) bool { return c.key.principal == principal })
+}
+
+func (p *Pool) restartEach(server string, chosen func(*connection) bool) {
+	p.mu.Lock()
+	defer p.unlock()
+	for _, c := range p.named(server) {
+		if chosen(c) {
+			c.restart()
+		}
+	}
+}
+
+// restart replaces the connection and reports true, unless it is idle or may not run.
+func (c *connection) restart() bool {
+	why := c.obstacle()
+	if why == ReasonUnused && c.live != nil {
+		c.stop(ReasonUnused)
+	}
+	if why != "" || !c.active() && c.state == StateIdle {
+		return false
+	}
+	c.detach()
+	c.abortStart()
+	c.ladder.reset()
+	c.eraKnown = false
+	c.setState(StateRestarting, ReasonRequested)
+	c.want()
+	return true
 }
 
 func (c *connection) awaitRestart(ctx context.Context, before *failure) error {

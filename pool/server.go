@@ -59,6 +59,8 @@ type Server struct {
 	URL       string
 	Header    http.Header
 	Transport string
+	// Login is for [Options.Credentials], which alone reads it: whatever that needs to know besides the URL.
+	Login string
 
 	// Dial opens a stream of newline-delimited JSON-RPC, which is supervised like a process.
 	// Functions cannot be compared, so use Args to tell two such recipes of one name apart.

@@ -113,15 +113,13 @@ func TestClientsOwnFiles(t *testing.T) {
 }
 
 func TestClientsOAuthSettings(t *testing.T) {
-	for name, want := range map[string]*OAuth{
+	for name, want := range map[string]OAuth{
 		".cursor/mcp.json":         {ClientID: "editor", ClientSecret: "hush", Scopes: []string{"read"}},
 		"opencode.json":            {ClientID: "editor", Scopes: []string{"read", "write"}},
-		"windsurf/mcp_config.json": nil,
+		"windsurf/mcp_config.json": {},
 	} {
 		c, err := Load(filepath.Join("testdata/clients", name))
 		must(t, err)
-		got, err := c.OAuth("tracker", testCaller)
-		must(t, err)
-		wantEqual(t, got, want)
+		wantEqual(t, OAuthOf(c.Servers["tracker"].AsClient("tracker", testCaller)), want)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/holdfast-mcp/holdfast/internal/document"
+	"github.com/holdfast-mcp/holdfast/internal/wire"
 	"github.com/holdfast-mcp/holdfast/pool"
 )
 
@@ -64,11 +65,10 @@ func (c *Config) wrap(name string, argv []string, r resolver) pool.Server {
 	return r.server(name, e)
 }
 
-// OAuth returns a server's expanded OAuth settings, or nil if it has none.
-func (c *Config) OAuth(server string, caller Caller) (*OAuth, error) {
-	x := expansion{env: parseEnvironment(caller.Env), workspace: caller.Dir}
-	e := Entry{OAuth: c.entriesIn(caller.Dir)[server].OAuth}.mapText(x.expand)
-	return e.OAuth, x.err
+// OAuthOf returns the expanded OAuth settings of a server that this package resolved.
+func OAuthOf(s pool.Server) (settings OAuth) {
+	_ = wire.Unmarshal(wire.Raw(s.Login), &settings) // most servers have none
+	return settings
 }
 
 // AsClient returns the server as its own client would start it for caller.
@@ -138,6 +138,9 @@ func (x *expansion) remote(s *pool.Server, e Entry) {
 	s.URL, s.Transport = strings.TrimSpace(e.URL), e.Type
 	if u, err := url.Parse(s.URL); x.err == nil && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		x.fail(errors.New(`its "url" is not an address that begins with http:// or https://`))
+	}
+	if e.OAuth != nil {
+		s.Login = string(wire.Marshal(e.OAuth))
 	}
 	s.Header = http.Header{}
 	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
