@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/internal/calls"
+	"github.com/holdfast-mcp/holdfast/internal/cluster"
 	"github.com/holdfast-mcp/holdfast/internal/store"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 	"github.com/holdfast-mcp/holdfast/pool"
@@ -29,6 +30,7 @@ type Gateway struct {
 
 	store *store.Store
 	book  *calls.Book
+	node  *cluster.Node
 	pool  *pool.Pool
 	root  *pool.View // has the configured servers; each client's view is its child
 
@@ -83,9 +85,10 @@ func New(ctx context.Context, options Options) (*Gateway, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the store: %w", err)
 	}
+	g.node = cluster.New(g.store)
 	g.pool = pool.New(pool.Options{
 		CacheDir: filepath.Join(options.StateDir, "catalogues"), Linger: true, Logger: g.log,
-		Credentials: options.Credentials, OnStatus: g.observer.ServerChanged,
+		Credentials: options.Credentials, Connect: g.connect, OnStatus: g.observer.ServerChanged,
 		OnSkip: func(server string, why pool.Reason) {
 			g.observer.Happened(Incident{Kind: RestartSkipped, Server: server, Detail: string(why), Count: 1})
 		},
@@ -125,6 +128,7 @@ func (g *Gateway) Apply(config Config) {
 // Config.DrainTimeout to finish, answers the rest truthfully, ends every process, and returns.
 func (g *Gateway) Run(ctx context.Context) error {
 	stopStore := keepRunning(g.store.Run)
+	stopReplicas := keepRunning(g.serveReplicas)
 	stopPool := keepRunning(g.pool.Run)
 	stopBook := keepRunning(g.book.Run)
 	stopNews := g.store.Listen(sessionTopic, g.sessions.hear)
@@ -135,7 +139,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	g.drain()
 	stopNews()
 	stopDisabled()
-	err := errors.Join(stopBook(), stopPool(), stopStore())
+	err := errors.Join(stopBook(), stopPool(), stopReplicas(), stopStore())
 	g.store.Close()
 	return err
 }
@@ -159,13 +163,15 @@ func (g *Gateway) drain() {
 	g.beginStop()
 	g.choresMu.Unlock()
 
-	deadline, cancel := context.WithTimeout(context.Background(), g.config.Load().DrainTimeout)
+	deadline := time.Now().Add(g.config.Load().DrainTimeout)
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	awaitZero(&g.quick, 2*quickAnswer)
-	g.book.Drain(deadline)
+	g.book.Drain(ctx)
 	awaitZero(&g.serving, time.Second) // the last answers are on their way out
 	g.endStop()
 	g.chores.Wait()
+	g.drainReplicas(deadline)
 }
 
 // awaitZero polls, since a count that could be waited on would cost every call something.
