@@ -6,19 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"github.com/holdfast-mcp/holdfast/client"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
 // Client talks to one gateway.
 type Client struct {
-	base  string
-	token string
-	http  *http.Client
+	base   string
+	header http.Header // for every request
+	http   *http.Client
 }
 
 // Local returns a client of the gateway on this machine whose socket dial opens.
@@ -38,15 +40,20 @@ func Remote(address, token string) (*Client, error) {
 	base := url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), "/mcp")}
 	// A redirect would turn a POST into a GET, or take the token elsewhere.
 	refuse := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{base: base.String(), token: token, http: &http.Client{CheckRedirect: refuse}}, nil
+	c := &Client{base: base.String(), http: &http.Client{CheckRedirect: refuse}}
+	if token != "" {
+		c.header = http.Header{"Authorization": {"Bearer " + token}}
+	}
+	return c, nil
 }
 
-// Endpoint returns the URL of the gateway's MCP endpoint: of one server, or of all for "".
-func (c *Client) Endpoint(server string) string {
-	if server == "" {
-		return c.base + "/mcp"
+// MCP says how to reach the gateway's MCP endpoint: that of one server, or of all for "".
+func (c *Client) MCP(server string) client.Config {
+	config := client.Config{URL: c.base + "/mcp", Transport: "http", HTTPClient: c.http, Header: c.header}
+	if server != "" {
+		config.URL += "/" + url.PathEscape(server)
 	}
-	return c.base + "/mcp/" + url.PathEscape(server)
+	return config
 }
 
 // Error is a request that the gateway refused.
@@ -57,24 +64,30 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// call sends in as JSON, unless it is nil, and decodes the answer into out, unless that is nil.
-func (c *Client) call(ctx context.Context, method, path string, in, out any) error {
-	body, err := c.open(ctx, method, path, in)
+// fetch sends in as JSON, unless it is nil, and decodes the answer.
+func (c *Client) fetch[T any](ctx context.Context, method, path string, in any) (T, error) {
+	return decode[T](c.open(ctx, method, path, in))
+}
+
+// post makes a request whose answer says nothing more than that it worked.
+func (c *Client) post(ctx context.Context, path string) error {
+	_, err := c.fetch[struct{}](ctx, http.MethodPost, path, nil)
+	return err
+}
+
+func decode[T any](body io.ReadCloser, err error) (value T, _ error) {
 	if err != nil {
-		return err
+		return value, err
 	}
 	defer body.Close()
-	if out == nil {
-		return nil
-	}
 	data, err := io.ReadAll(body)
 	if err == nil {
-		err = wire.Unmarshal(data, out)
+		err = wire.Unmarshal(data, &value)
 	}
 	if err != nil {
-		return fmt.Errorf("reading the gateway's answer: %w", err)
+		return value, fmt.Errorf("reading the gateway's answer: %w", err)
 	}
-	return nil
+	return value, nil
 }
 
 func (c *Client) open(ctx context.Context, method, path string, in any) (io.ReadCloser, error) {
@@ -92,9 +105,7 @@ func (c *Client) open(ctx context.Context, method, path string, in any) (io.Read
 
 // send returns the body of a successful response.
 func (c *Client) send(request *http.Request) (io.ReadCloser, error) {
-	if c.token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.token)
-	}
+	maps.Copy(request.Header, c.header)
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, errors.Unwrap(err) // the *url.Error adds only the path

@@ -16,6 +16,10 @@ const StreamPath = "/stream"
 // streamProtocol changes when a shim and a daemon of different versions could misunderstand each other.
 const streamProtocol = "holdfast-stream/1"
 
+// TerminalCapabilities are those that the commands declare. They are part of a recipe,
+// so having one set lets the commands share their connections.
+const TerminalCapabilities = `{"elicitation":{"form":{},"url":{}}}`
+
 // An Attachment says what a stream is for: a wrapped server if it has a Command,
 // else the configured server of that Name, else every server.
 type Attachment struct {
@@ -30,19 +34,7 @@ type Attachment struct {
 
 // Stream opens a stream to the daemon.
 func (c *Client) Stream(ctx context.Context, a Attachment) (io.ReadWriteCloser, error) {
-	// A form carries any bytes. JSON would spoil a path or a variable that is not UTF-8.
-	form := url.Values{"name": {a.Name}, "command": a.Command, "dir": {a.Dir}, "env": a.Env}
-	if a.Borrow {
-		form.Set("borrow", "true")
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+StreamPath, strings.NewReader(form.Encode()))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	request.Header.Set("Connection", "Upgrade")
-	request.Header.Set("Upgrade", streamProtocol)
-	body, err := c.send(request)
+	body, err := c.attach(ctx, StreamPath, a)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +43,22 @@ func (c *Client) Stream(ctx context.Context, a Attachment) (io.ReadWriteCloser, 
 		return nil, errors.Join(errors.New("the gateway did not open a stream"), body.Close())
 	}
 	return stream, nil
+}
+
+func (c *Client) attach(ctx context.Context, path string, a Attachment) (io.ReadCloser, error) {
+	// A form carries any bytes. JSON would spoil a path or a variable that is not UTF-8.
+	form := url.Values{"name": {a.Name}, "command": a.Command, "dir": {a.Dir}, "env": a.Env}
+	if a.Borrow {
+		form.Set("borrow", "true")
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+path, strings.NewReader(form.Encode()))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.Header.Set("Connection", "Upgrade")
+	request.Header.Set("Upgrade", streamProtocol)
+	return c.send(request)
 }
 
 // ReadAttachment is the daemon's side of [Client.Stream].

@@ -42,3 +42,18 @@ func (a *app) connect() (*api.Client, error) {
 func launching(dir statedir.Dir) *api.Client {
 	return api.Local(func(ctx context.Context) (net.Conn, error) { return daemon.Connect(ctx, dir) })
 }
+
+// running is like connect, but starts no daemon. It returns nil if none runs.
+func (a *app) running(ctx context.Context) (*api.Client, error) {
+	if a.url != "" {
+		return a.connect()
+	}
+	dir, err := statedir.Open()
+	if err != nil {
+		return nil, err
+	}
+	if conn, err := dir.Dial(ctx); err == nil {
+		return api.Local(dir.Dial), conn.Close()
+	}
+	return nil, nil
+}

@@ -4,9 +4,13 @@ import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
 // A style is the parameter of a terminal's "select graphic rendition" sequence.
@@ -29,9 +33,13 @@ func (a *app) paint(s style, text string) string {
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 }
 
+func formatJSON(value any) ([]byte, error) {
+	return json.Marshal(value, json.Deterministic(true), jsontext.WithIndent("  "),
+		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
+}
+
 func (a *app) printJSON(value any) error {
-	data, err := json.Marshal(value, json.Deterministic(true), jsontext.WithIndent("  "),
-		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	data, err := formatJSON(value)
 	if err != nil {
 		return err
 	}
@@ -60,4 +68,45 @@ func brief(d time.Duration) string {
 		return fmt.Sprintf("%dh", d/time.Hour)
 	}
 	return fmt.Sprintf("%dd", d/day)
+}
+
+func byteSize(n uint64) string {
+	switch {
+	case n >= 1<<20:
+		return fmt.Sprintf("%d MiB", n>>20)
+	case n >= 1<<10:
+		return fmt.Sprintf("%d KiB", n>>10)
+	}
+	return fmt.Sprintf("%d B", n)
+}
+
+// count is n with a noun in the right number.
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// printLine prints one of a stream of values, as a line of JSON.
+func (a *app) printLine(value any) {
+	fmt.Fprintf(a.stdout, "%s\n", wire.Marshal(value))
+}
+
+// indented is [wire.Printable] for text whose later lines must not pass for holdfast's own.
+func indented(text string) string {
+	return strings.ReplaceAll(wire.Printable(strings.TrimRight(text, "\n")), "\n", "\n    ")
+}
+
+func (a *app) clock(t time.Time) string {
+	return a.paint(faint, t.Local().Format(time.Stamp))
+}
+
+// fromHome writes a path in the home folder as people do.
+func fromHome(path string) string {
+	home, _ := os.UserHomeDir()
+	if rest, err := filepath.Rel(home, path); home != "" && err == nil && filepath.IsLocal(rest) {
+		return filepath.Join("~", rest)
+	}
+	return path
 }

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -16,9 +13,6 @@ import (
 
 // Run runs the command that args name, and returns its exit code.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-
 	a := newApp(stdin, stdout, stderr)
 	root := a.rootCommand()
 	root.SetArgs(args)
@@ -26,7 +20,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	begun := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { begun = true }
 
-	command, err := root.ExecuteContextC(ctx)
+	command, err := root.ExecuteC()
 	if err == nil {
 		return 0
 	}
@@ -68,7 +62,11 @@ have run.`,
 			root.AddCommand(command)
 		}
 	}
-	group("Manage")
-	root.AddCommand(a.versionCommand())
+	group("Run", a.serveCommand(), a.stdioCommand(), a.stopCommand())
+	group("Look", a.statusCommand(), a.logsCommand(), a.doctorCommand())
+	group("Use", a.toolsCommand(), a.callCommand(), a.tasksCommand(), a.approvalsCommand(), a.approveCommand(), a.rejectCommand())
+	group("Manage", a.addCommand(), a.removeCommand(), a.enableCommand(), a.disableCommand(), a.restartCommand(),
+		a.trustCommand(), a.tokenCommand())
+	root.AddCommand(a.versionCommand(), a.daemonCommand())
 	return root
 }

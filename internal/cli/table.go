@@ -43,18 +43,23 @@ func (t *table) paint(column int, s style) {
 	t.rows[len(t.rows)-1][column].style = s
 }
 
+// print leaves out each column that has nothing under its header.
 func (t *table) print() {
 	widths := make([]int, len(t.rows[0]))
-	for _, row := range t.rows {
+	for _, row := range t.rows[1:] {
 		for i, c := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(c.text))
+			if c.text != "" {
+				widths[i] = max(widths[i], utf8.RuneCountInString(c.text), len(t.rows[0][i].text))
+			}
 		}
 	}
 	for _, row := range t.rows {
 		var line strings.Builder
 		for i, c := range row {
-			line.WriteString(t.app.paint(c.style, c.text))
-			line.WriteString(strings.Repeat(" ", widths[i]-utf8.RuneCountInString(c.text)+2))
+			if widths[i] > 0 {
+				line.WriteString(t.app.paint(c.style, c.text))
+				line.WriteString(strings.Repeat(" ", widths[i]-utf8.RuneCountInString(c.text)+2))
+			}
 		}
 		fmt.Fprintln(t.app.stdout, strings.TrimRight(line.String(), " "))
 	}

@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -132,15 +131,4 @@ func openStderr(dir statedir.Dir) (file *os.File, start int64, err error) {
 	}
 	file, err = os.OpenFile(path, flags, 0o600)
 	return file, start, err
-}
-
-// installedPath is where this program is installed, which after an upgrade holds a newer one.
-func installedPath() (string, error) {
-	// The name that it was started by survives a package manager that moves a link.
-	if filepath.IsAbs(os.Args[0]) {
-		if _, err := os.Stat(os.Args[0]); err == nil {
-			return os.Args[0], nil
-		}
-	}
-	return os.Executable()
 }

@@ -17,6 +17,12 @@ var installers = map[string]string{
 	"node": "Node.js", "npm": "Node.js", "npx": "Node.js", "bunx": "Bun", "uv": "uv", "uvx": "uv", "docker": "Docker",
 }
 
+// Find returns the error that [Start] would for a command or a folder that is not there.
+func Find(spec Spec) error {
+	_, err := resolve(spec)
+	return err
+}
+
 // resolve fills in a spec's defaults, and makes its folder and command absolute.
 func resolve(spec Spec) (Spec, error) {
 	if spec.Command == "" {

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-mcp/holdfast/internal/api"
+	"github.com/holdfast-mcp/holdfast/pool"
+)
+
+func (a *app) restartCommand() *cobra.Command {
+	return a.serverCommand("restart", "Restart a server now, even one that has been given up on", "Restarted", (*api.Client).Restart)
+}
+
+func (a *app) enableCommand() *cobra.Command {
+	return a.serverCommand("enable", "Let a disabled server start again", "Enabled", enable)
+}
+
+func (a *app) disableCommand() *cobra.Command {
+	return a.serverCommand("disable", "Stop a server, and keep it stopped across restarts", "Disabled", (*api.Client).Disable)
+}
+
+// serverCommand makes a command that does one thing to each server that it is given.
+func (a *app) serverCommand(verb, short, did string, act func(*api.Client, context.Context, string) error) *cobra.Command {
+	return a.remoteFlags(&cobra.Command{
+		Use:               verb + " SERVER...",
+		Short:             short,
+		Example:           "  holdfast " + verb + " files",
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: a.completeServers,
+		RunE: func(cmd *cobra.Command, servers []string) error {
+			gateway, err := a.connect()
+			if err != nil {
+				return err
+			}
+			for _, server := range servers {
+				waiting := a.waitFor("waiting for " + server)
+				err := act(gateway, cmd.Context(), server)
+				waiting.stop()
+				if err != nil {
+					return err
+				}
+				fmt.Fprintf(a.stdout, "%s %s.\n", did, oneLine(server))
+			}
+			return nil
+		},
+	})
+}
+
+// enable also says when that was not enough.
+func enable(gateway *api.Client, ctx context.Context, server string) error { //nolint:revive // the shape of a method expression
+	if err := gateway.Enable(ctx, server); err != nil {
+		return err
+	}
+	status, err := gateway.Status(ctx)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(status.Servers, func(s api.Server) bool { return s.Name == server })
+	switch {
+	case i < 0:
+		return fmt.Errorf("no server is called %q just now; one that a client wraps will start when that client does", server)
+	case status.Servers[i].State == pool.StateDisabled:
+		return fmt.Errorf("%s is also disabled by its entry in %s; change that too", server, cmp.Or(status.Gateway.Config, "the config"))
+	}
+	return nil
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	return a.remoteFlags(&cobra.Command{
+		Use:   "stop",
+		Short: "Stop the daemon and its servers",
+		Long: `stop lets running calls finish, then stops the daemon and every server. A client
+that is still open starts them again when it next needs them.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			gateway, err := a.running(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if gateway == nil {
+				fmt.Fprintln(a.stdout, "No daemon is running.")
+				return nil
+			}
+			waiting := a.waitFor("waiting for running calls")
+			err = gateway.Stop(cmd.Context())
+			waiting.stop()
+			if err == nil {
+				fmt.Fprintln(a.stdout, "Stopped.")
+			}
+			return err
+		},
+	})
+}

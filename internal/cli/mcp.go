@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"context"
+	"io"
+
+	"github.com/holdfast-mcp/holdfast/client"
+	"github.com/holdfast-mcp/holdfast/internal/api"
+	"github.com/holdfast-mcp/holdfast/internal/wire"
+)
+
+// dialServer connects to one server as an MCP client. On this machine it is a client
+// like any shim, so the server gets this terminal's folder and environment.
+func (a *app) dialServer(ctx context.Context, gateway *api.Client, server string) (*client.Conn, error) {
+	config := gateway.MCP(server)
+	if a.url == "" {
+		attachment, err := here()
+		if err != nil {
+			return nil, err
+		}
+		attachment.Name, attachment.Borrow = server, true
+		// Dialling here keeps a refusal in the daemon's own words.
+		stream, err := gateway.Stream(ctx, attachment)
+		if err != nil {
+			return nil, err
+		}
+		config = client.Config{Dial: func(context.Context) (io.ReadWriteCloser, error) { return stream, nil }}
+	}
+	config.Prefer, config.Capabilities = client.SessionEra, wire.Raw(api.TerminalCapabilities)
+	return client.Connect(ctx, config)
+}

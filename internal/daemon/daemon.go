@@ -1,0 +1,193 @@
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/holdfast-mcp/holdfast/gateway"
+	"github.com/holdfast-mcp/holdfast/internal/api"
+	"github.com/holdfast-mcp/holdfast/internal/auth"
+	"github.com/holdfast-mcp/holdfast/internal/config"
+	"github.com/holdfast-mcp/holdfast/internal/process"
+	"github.com/holdfast-mcp/holdfast/internal/statedir"
+)
+
+// Options say what a daemon serves, and where.
+type Options struct {
+	Dir        statedir.Dir
+	ConfigPath string   // "" for the default
+	Command    []string // the one server to serve, in place of the configured ones
+
+	// Listen is a TCP address. Without one, the daemon is in the background.
+	Listen            string
+	CertFile, KeyFile string
+	NoAuth            bool
+
+	NATS    gateway.NATS
+	Version string
+	Logger  *slog.Logger
+	OnReady func(Ready) // called once TCP is served
+}
+
+// Ready tells how to reach a daemon over TCP.
+type Ready struct {
+	URL   string
+	Token string // empty unless the daemon's own token is the way in
+}
+
+type daemon struct {
+	Options
+	self       config.Caller // the folder and environment that servers get outside a shim
+	url        string        // empty in the background
+	started    time.Time
+	stop       context.CancelFunc
+	gateway    *gateway.Gateway
+	auth       *auth.Authenticator // nil where nobody needs a token
+	ownerToken string
+	usage      *usage
+	program    *program
+
+	mu          sync.Mutex // guards the rest, and is held while a config is applied
+	config      *config.Config
+	configError error // why the file on disk is not the config in use
+	attachments map[*attachment]struct{}
+	attached    uint64 // how many there have been
+}
+
+// Run serves until ctx ends or the daemon is told to stop, and then shuts down gracefully.
+func Run(ctx context.Context, options Options) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	d := &daemon{
+		Options: options, started: time.Now(), stop: stop,
+		usage: newUsage(), program: runningProgram(), attachments: map[*attachment]struct{}{},
+	}
+
+	// What can be refused is refused before a running daemon is asked to make way.
+	first, err := d.prepare()
+	if err != nil {
+		return err
+	}
+	var port net.Listener
+	if !d.background() {
+		if port, err = d.listen(); err != nil {
+			return err
+		}
+		defer port.Close()
+	}
+
+	claim, err := d.claim(ctx)
+	if err != nil {
+		return err
+	}
+	defer claim.release()
+	return d.run(ctx, first, claim.socket, port)
+}
+
+func (d *daemon) background() bool { return d.Listen == "" }
+
+// prepare reads the first config.
+func (d *daemon) prepare() (first *config.Config, err error) {
+	folder := os.Getwd
+	if d.background() {
+		folder = os.UserHomeDir // it runs in the state folder, which is no place for a server
+	}
+	d.self.Env = os.Environ()
+	if d.self.Dir, err = folder(); err != nil {
+		d.self.Dir = os.TempDir()
+	}
+	if first, err = d.load(); err != nil {
+		return nil, err
+	}
+	if d.Command != nil {
+		server := first.Single(d.Command, d.self)
+		err = process.Find(process.Spec{Command: server.Command, Dir: server.Dir, Env: server.Env})
+	}
+	return first, err
+}
+
+func (d *daemon) run(ctx context.Context, first *config.Config, socket, port net.Listener) error {
+	if err := d.openGateway(ctx, first); err != nil {
+		return err
+	}
+	var work sync.WaitGroup
+	defer work.Wait()
+
+	// The doors open last and close last, so that a caller is told "shutting down" during the drain.
+	if err := d.configure(ctx, first); err != nil {
+		d.stop()
+		_ = d.gateway.Run(ctx) // only closes what New opened
+		return err
+	}
+	doors := d.openDoors(socket, port)
+	if d.readsConfig() {
+		work.Go(func() { d.followConfig(ctx) })
+	}
+	if d.background() {
+		work.Go(func() { d.stopWhenUnused(ctx) })
+	}
+	// A shim that comes during the drain finds no socket, and waits to start the next daemon.
+	context.AfterFunc(ctx, func() { _ = socket.Close() })
+	d.announce(first)
+
+	err := d.gateway.Run(ctx)
+	d.stop()
+	if failure := doors.close(); err == nil {
+		err = failure
+	}
+	d.Logger.Info("stopped")
+	return err
+}
+
+func (d *daemon) openGateway(ctx context.Context, first *config.Config) (err error) {
+	options := gateway.Options{
+		StateDir: string(d.Dir), NATS: d.NATS, Logger: d.Logger, Version: d.Version,
+		Retention: first.Retention, ApprovalTimeout: first.ApprovalTimeout, StoreBytes: first.Limits.StoreBytes,
+	}
+	if !d.background() && !d.NoAuth {
+		d.auth = auth.New(d.Logger)
+		options.Authenticator = d.auth
+	}
+	d.gateway, err = gateway.New(ctx, options)
+	return err
+}
+
+// configure applies the first config.
+func (d *daemon) configure(ctx context.Context, first *config.Config) (err error) {
+	if d.auth != nil {
+		if d.ownerToken, err = auth.OwnerToken(ctx, d.gateway.Store()); err != nil {
+			return err
+		}
+	}
+	return d.apply(first)
+}
+
+func (d *daemon) announce(first *config.Config) {
+	d.Logger.Info("started", "version", d.Version, "pid", os.Getpid(), "state", d.Dir)
+	if d.background() {
+		return
+	}
+	ready := Ready{URL: d.url + "/mcp"}
+	if len(first.Principals) == 0 {
+		ready.Token = d.ownerToken
+	}
+	d.OnReady(ready)
+}
+
+// Describe implements [api.Daemon].
+func (d *daemon) Describe() api.Process {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	described := api.Process{PID: os.Getpid(), Version: d.Version, Started: d.started, URL: d.url, Config: d.config.Path}
+	if d.configError != nil {
+		described.ConfigError = d.configError.Error()
+	}
+	return described
+}
+
+// Stop implements [api.Daemon].
+func (d *daemon) Stop() { d.stop() }
