@@ -56,29 +56,6 @@ func (c *connection) cacheKey(k key) digest {
 	return digestOf([]string{c.recipe.shelf.String(), k.principal, k.capabilities, k.era.String()})
 }
 
-// loadCatalog gives the view's connection its cached catalogue, if it has none yet.
-func (v *View) loadCatalog(server string) {
-	p := v.pool
-	p.mu.Lock()
-	l, err := v.link(server)
-	if err != nil || l.connection.catalog != nil || l.connection.cacheRead {
-		p.unlock()
-		return
-	}
-	c, k := l.connection, l.connection.key
-	p.unlock()
-
-	catalog := p.cache.load(c.cacheKey(k))
-
-	p.mu.Lock()
-	defer p.unlock()
-	c.cacheRead = true
-	if catalog != nil && c.catalog == nil {
-		c.catalog, c.eraKnown = catalog, true
-		c.unsettle()
-	}
-}
-
 func (c *cache) load(key digest) *Catalog {
 	c.mu.Lock()
 	catalog := c.catalogs[key]

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -30,6 +31,7 @@ type Call struct {
 	err        error // how it ended, if not with a reply
 
 	// Guarded by Pool.mu. Only the reader changes instance.
+	counted  bool // in its view's calls
 	instance *instance
 	index    int // in instance.calls, or -1
 	timeout  time.Duration
@@ -65,12 +67,16 @@ func (v *View) Start(server string, request Request) *Call {
 		return c
 	}
 	l, err := v.lockLink(server)
+	err = cmp.Or(err, v.checkOpen())
 	admitted := false
 	if err == nil && !c.needsPermit() {
 		admitted, err = c.admit(l)
 	}
 	if err == nil && !admitted {
 		err = c.waiter.press(context.Background(), l.connection)
+	}
+	if c.counted = err == nil; c.counted {
+		v.calls++
 	}
 	v.pool.unlock()
 	if err != nil {
@@ -111,6 +117,7 @@ func (c *Call) Next(ctx context.Context) (client.Event, error) {
 			}
 		}
 	}
+	c.finish(false)
 	return client.Event{}, c.err
 }
 
@@ -155,108 +162,21 @@ func (c *Call) halt(h *halt) {
 	}
 	p := c.waiter.view.pool
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	defer p.unlock()
 	if c.abort != nil {
 		close(c.abort)
 	}
-	if c.instance != nil {
-		c.instance.release(c, false)
-	}
+	c.leave(false)
 }
 
 func (c *Call) isToolCall() bool { return c.request.Method == methodCallTool }
 func (c *Call) tool() string     { return c.request.Params.Text("name") }
 
-func (c *Call) needsPermit() bool {
-	return c.waiter.view.options.Permit != nil && c.isToolCall() && c.request.ResumeTask == ""
-}
-
-// connect waits for the server, asks the Permit hook, and sends an attempt.
-func (c *Call) connect(ctx context.Context) error {
-	v := c.waiter.view
-	v.pool.mu.Lock()
-	if c.abort == nil && c.halted.Load() == nil {
-		c.abort = make(chan struct{})
-		c.waiter.abort = c.abort
-	}
-	v.pool.mu.Unlock()
-
-	var permitted *instance // a permission is for one instance, and lapses with it
-	for {
-		var ready *instance
-		admitted := false
-		err := c.waiter.await(ctx, func(l *link) (done bool, err error) {
-			if c.halted.Load() != nil {
-				return false, errAborted
-			}
-			if ready = l.connection.ready(); c.needsPermit() && ready != permitted {
-				return ready != nil, c.checkFilters(l)
-			}
-			admitted, err = c.admit(l)
-			return admitted, err
-		})
-		if err != nil {
-			return err
-		}
-		if admitted {
-			c.send()
-			return nil
-		}
-		attempt := Attempt{Server: c.waiter.server, Tool: c.tool(), Arguments: c.request.Params.Get("arguments"), Number: c.Attempts()}
-		if err := v.options.Permit(ctx, attempt); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			return fmt.Errorf("the call was denied: %w", err)
-		}
-		permitted = ready
-	}
-}
-
-// admit claims a place on the link's instance, if that is ready. The pool's lock is held.
-func (c *Call) admit(l *link) (bool, error) {
-	if err := c.checkFilters(l); err != nil {
-		return false, err
-	}
-	if l.connection.stateLost && c.isToolCall() {
-		l.connection.stateLost = false
-		return false, fmt.Errorf("this session's server %q was replaced, and %w; set it up again", c.waiter.server, ErrStateLost)
-	}
-	in := l.connection.ready()
-	if in == nil {
-		return false, nil
-	}
-	in.admit(c, l.entry.server.callTimeout())
-	return true, nil
-}
-
-func (c *Call) checkFilters(l *link) error {
-	if s := l.entry.server; s.filters() && c.isToolCall() {
-		if tool := c.tool(); l.catalog.Tool(tool) == nil && !s.offers(tool) {
-			return fmt.Errorf("%w: %q", ErrUnknownTool, tool)
-		}
-	}
-	return nil
-}
-
-// send starts the attempt that was admitted.
-func (c *Call) send() {
-	request := c.request.Request
-	if c.instance.key.share == ShareAll && request.Capabilities != nil {
-		capabilities, _ := wire.ParseObject(request.Capabilities)
-		request.Capabilities = capabilities.Without(questionCapabilities...).Raw()
-	}
-	operation := c.instance.conn.Start(request)
-	c.operation.Store(operation)
-	if h := c.halted.Load(); h != nil {
-		h.apply(operation)
-	}
-}
-
 // observe keeps track of an event, and reports whether the caller is to see it.
 func (c *Call) observe(event client.Event) bool {
 	switch {
 	case event.Reply != nil:
-		c.release(true)
+		c.finish(true)
 	case event.Task != nil:
 		// From here on the call is followed, never repeated, and lasts as long as the server lets it.
 		c.request.ResumeTask = event.Task.ID
@@ -278,9 +198,21 @@ func (c *Call) wantsLog(m *client.Message) bool {
 	return c.waiter.view.wantsLog(m)
 }
 
-func (c *Call) release(answered bool) {
+func (c *Call) finish(answered bool) {
 	p := c.waiter.view.pool
 	p.mu.Lock()
-	c.instance.release(c, answered)
-	p.mu.Unlock()
+	c.leave(answered)
+	p.unlock()
+}
+
+// leave lets go of the call's instance and view. The pool's lock is held.
+func (c *Call) leave(answered bool) {
+	if c.instance != nil {
+		c.instance.release(c, answered)
+	}
+	if v := c.waiter.view; c.counted {
+		c.counted = false
+		v.calls--
+		v.releaseIfDone()
+	}
 }

@@ -18,7 +18,7 @@ func (v *View) announce(server string, methods []string) {
 }
 
 func (v *View) notify(server string, m *client.Message) {
-	if notify := v.options.Notify; notify != nil {
+	if notify := v.options.Notify; notify != nil && !v.closed {
 		v.pool.later(func() { notify(server, m) })
 	}
 }

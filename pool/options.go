@@ -43,9 +43,9 @@ type Limits struct {
 
 // Placement identifies a connection to [Options.Connect].
 type Placement struct {
-	// Key is a digest of all that makes the connection differ from others, except for Era, which
-	// may change once the server has spoken. It is equal on replicas with the same configuration,
-	// and holds no secret. See [Server.CacheKey].
+	// Key is a digest of all that makes the connection differ from others, less its era, which
+	// the handshake may change. It is equal on replicas with the same configuration, and holds no
+	// secret. See [Server.CacheKey].
 	Key    string
 	Server string
 	// Owner is the name of the view that defines the server.

@@ -41,7 +41,11 @@ func isOwnFault(cause error) bool {
 // It is the only place that has a request sent again, and so where At most once is kept.
 // It returns the notification that tells of a repeat, if one is due.
 func (c *Call) recover(err error) *client.Message {
-	c.release(false)
+	p := c.waiter.view.pool
+	p.mu.Lock()
+	c.instance.release(c, false)
+	p.mu.Unlock()
+
 	ended, ok := errors.AsType[*client.OutcomeError](err)
 	if !ok {
 		c.err = err

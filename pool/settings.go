@@ -2,12 +2,12 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/holdfast-mcp/holdfast/client"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -54,30 +54,45 @@ func (v *View) SetLogLevel(ctx context.Context, level string) error {
 }
 
 // Subscribe has updates of a resource sent to [ViewOptions.Notify]. It starts the server, keeps it
-// from stopping when idle, and is repeated to each replacement. A server's refusal is a
-// [client.ServerError].
+// from stopping when idle, and is repeated to each replacement.
+//
+// A server's refusal is a [*client.ServerError]. If the server is down, or ctx ends before it
+// has answered, the subscription stays, and takes effect once it can.
 func (v *View) Subscribe(ctx context.Context, server, uri string) error {
+	if err := v.remember(server, uri); err != nil {
+		return err
+	}
 	var in *instance
 	w := waiter{view: v, server: server}
 	err := w.await(ctx, func(l *link) (bool, error) {
-		if _, again := v.subscriptions[server][uri]; len(uri) > maxURIBytes || !again && len(v.subscriptions[server]) >= maxSubscriptions {
-			return false, fmt.Errorf("a client may subscribe to %d resources of a server, with URIs of up to %d bytes", maxSubscriptions, maxURIBytes)
-		}
-		if in = l.connection.ready(); in != nil {
-			addMember(&v.subscriptions, server, uri)
-			addMember(&l.connection.settings.subscribers, uri, v)
-		}
+		in = l.connection.ready()
 		return in != nil, nil
 	})
+	if err == nil {
+		err = in.apply(ctx, func(ctx context.Context) error { return in.applySubscription(ctx, uri) })
+		if _, refused := errors.AsType[*client.ServerError](err); refused {
+			v.forget(server, uri)
+			return err
+		}
+	}
+	if err != nil {
+		return ctx.Err()
+	}
+	return nil
+}
+
+func (v *View) remember(server, uri string) error {
+	l, err := v.lockLink(server)
+	defer v.pool.unlock()
 	if err != nil {
 		return err
 	}
-	err = in.apply(ctx, func(ctx context.Context) error { return in.applySubscription(ctx, uri) })
-	if err == nil || isClosed(in.done) { // then it goes to the replacement
-		return nil
+	if _, again := v.subscriptions[server][uri]; len(uri) > maxURIBytes || !again && len(v.subscriptions[server]) >= maxSubscriptions {
+		return fmt.Errorf("a client may subscribe to %d resources of a server, with URIs of up to %d bytes", maxSubscriptions, maxURIBytes)
 	}
-	v.forget(server, uri)
-	return err
+	addMember(&v.subscriptions, server, uri)
+	addMember(&l.connection.settings.subscribers, uri, v)
+	return nil
 }
 
 // Unsubscribe undoes [View.Subscribe]. The server is told once no view is subscribed.
@@ -155,90 +170,3 @@ func (s *settings) countLevel(severity, by int) {
 }
 
 func (s *settings) subscribed() bool { return len(s.subscribers) > 0 }
-
-// applied are the settings that an instance has been given.
-type applied struct {
-	turn       chan struct{} // a lock that a context can interrupt; guards the rest
-	level      int
-	subscribed map[string]struct{}
-}
-
-func newApplied() applied {
-	return applied{turn: make(chan struct{}, 1), level: noLevel, subscribed: map[string]struct{}{}}
-}
-
-// apply runs one change of settings at a time, so that they reach the server in order.
-func (in *instance) apply(ctx context.Context, change func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, settingsTimeout)
-	defer cancel()
-	select {
-	case in.applied.turn <- struct{}{}:
-		defer func() { <-in.applied.turn }()
-		return change(ctx)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (in *instance) applyLevel(ctx context.Context) error {
-	c := in.connection
-	c.pool.mu.Lock()
-	wanted := slices.IndexFunc(c.settings.levels[:], func(views int) bool { return views > 0 })
-	c.pool.mu.Unlock()
-	if wanted == noLevel || wanted == in.applied.level {
-		return nil
-	}
-	in.applied.level = wanted
-	return in.conn.SetLogLevel(ctx, levels[wanted])
-}
-
-func (in *instance) applySubscription(ctx context.Context, uri string) error {
-	c := in.connection
-	c.pool.mu.Lock()
-	_, wanted := c.settings.subscribers[uri]
-	c.pool.mu.Unlock()
-	switch _, has := in.applied.subscribed[uri]; {
-	case wanted == has:
-		return nil
-	case has:
-		delete(in.applied.subscribed, uri)
-		return in.conn.Unsubscribe(ctx, uri)
-	}
-	err := in.conn.Subscribe(ctx, uri)
-	if err == nil {
-		in.applied.subscribed[uri] = struct{}{}
-	}
-	return err
-}
-
-// restoreSettings gives the instance all that its views want. A failure is logged, and stops nothing.
-func (in *instance) restoreSettings(ctx context.Context) {
-	c := in.connection
-	err := in.apply(ctx, func(ctx context.Context) error {
-		c.pool.mu.Lock()
-		uris := slices.Collect(maps.Keys(c.settings.subscribers))
-		c.pool.mu.Unlock()
-		failed := in.applyLevel(ctx)
-		for _, uri := range slices.AppendSeq(uris, maps.Keys(in.applied.subscribed)) {
-			if err := in.applySubscription(ctx, uri); err != nil {
-				failed = err
-			}
-		}
-		return failed
-	})
-	if err != nil && ctx.Err() == nil {
-		in.log("holdfast: the server did not take its log level and subscriptions: " + err.Error())
-	}
-}
-
-// watchSettings follows the views that come and go, starting with those that came during the start.
-func (in *instance) watchSettings(ctx context.Context) {
-	for {
-		in.restoreSettings(ctx)
-		select {
-		case <-in.settingsStale:
-		case <-ctx.Done():
-			return
-		}
-	}
-}

@@ -2,7 +2,6 @@ package pool
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"fmt"
 	"maps"
@@ -27,6 +26,8 @@ type View struct {
 	// Guarded by Pool.mu. The maps are nil until needed, since most views use few of them.
 	caller        caller
 	closed        bool
+	calls         int  // that have started and not ended
+	released      bool // closed, and its last call has ended
 	children      map[*View]struct{}
 	entries       map[string]*entry
 	sorted        []*Server // caches Servers; nil when stale
@@ -57,7 +58,7 @@ func (v *View) Child(options ViewOptions) *View {
 	if options.Roots == nil {
 		child.caller.roots = v.caller.roots
 	}
-	if child.closed = v.closed; !child.closed {
+	if child.closed, child.released = v.closed, v.closed; !child.closed {
 		if v.children == nil {
 			v.children = map[*View]struct{}{}
 		}
@@ -86,7 +87,8 @@ func (o ViewOptions) inherit(parent ViewOptions) ViewOptions {
 }
 
 // Close releases the references of the view and of its children, never those of its parent.
-// Calls that were already sent may finish; nothing more is sent.
+// No call starts on them afterwards. One that has started goes on, through restarts too, and
+// delays the release until it ends.
 func (v *View) Close() {
 	v.pool.mu.Lock()
 	defer v.pool.unlock()
@@ -94,17 +96,27 @@ func (v *View) Close() {
 }
 
 func (v *View) close() {
+	v.closed = true
 	for child := range v.children {
 		child.close()
+	}
+	v.releaseIfDone()
+}
+
+// releaseIfDone lets go of all that a closed view has, once no call depends on it.
+func (v *View) releaseIfDone() {
+	if !v.closed || v.released || v.calls > 0 || len(v.children) > 0 {
+		return
 	}
 	for _, l := range v.links {
 		v.unbind(l)
 	}
-	v.closed, v.entries, v.sorted = true, nil, nil
+	v.released, v.entries, v.sorted = true, nil, nil
 	v.version.Add(1)
 	delete(v.pool.owners, v)
 	if v.parent != nil {
 		delete(v.parent.children, v)
+		v.parent.releaseIfDone()
 	}
 }
 
@@ -165,62 +177,8 @@ func (v *View) Server(name string) *Server {
 	return nil
 }
 
-// Catalog returns what a server offers. One that is known or cached comes at once, and starts only
-// a parked server. Otherwise the server is started, and Catalog waits for it until ctx ends; if it
-// comes too late, it is announced through [ViewOptions.Notify].
-//
-// The pointer stays the same for as long as the catalogue and the server's rules do.
-func (v *View) Catalog(ctx context.Context, server string) (*Catalog, error) {
-	v.loadCatalog(server)
-	var catalog *Catalog
-	w := waiter{view: v, server: server}
-	err := w.await(ctx, func(l *link) (bool, error) {
-		c := l.connection
-		if catalog = l.catalog; catalog != nil && c.withdrawn {
-			_ = c.demand() // a cooldown is no reason to withhold what is known
-		}
-		if catalog == nil && c.live != nil {
-			return false, c.live.listErr
-		}
-		return catalog != nil, nil
-	})
-	if err != nil {
-		v.miss(server)
-	}
-	return catalog, err
-}
-
-// Known returns a server's catalogue if it is known or cached, and else nil. It starts nothing.
-func (v *View) Known(server string) *Catalog {
-	v.loadCatalog(server)
-	l, err := v.lockLink(server)
-	defer v.pool.unlock()
-	if err != nil {
-		return nil
-	}
-	return l.catalog
-}
-
-// miss notes that the view went without a catalogue.
-func (v *View) miss(server string) {
-	v.pool.mu.Lock()
-	defer v.pool.unlock()
-	if l := v.links[server]; l != nil {
-		l.missed = true
-		v.announce(server, changes(nil, l.shown())) // it may have come since the view gave up
-	}
-}
-
-// Withdrawn reports whether a server is left out of lists: it is a parked stdio server, or is
-// disabled, untrusted or broken. The names of a parked one still route.
-func (v *View) Withdrawn(server string) bool {
-	l, err := v.lockLink(server)
-	defer v.pool.unlock()
-	return err != nil || l.withdrawn
-}
-
 func (v *View) lookup(name string) *entry {
-	for ; v != nil && !v.closed; v = v.parent {
+	for ; v != nil && !v.released; v = v.parent {
 		if e := v.entries[name]; e != nil {
 			return e
 		}
@@ -260,8 +218,8 @@ func (v *View) lockLink(name string) (*link, error) {
 
 // link is lockLink for one who holds the lock, less the question of trust.
 func (v *View) link(name string) (*link, error) {
-	if err := v.checkOpen(); err != nil {
-		return nil, err
+	if v.released || v.pool.closing {
+		return nil, v.checkOpen()
 	}
 	l := v.links[name]
 	if l == nil {

@@ -1,0 +1,81 @@
+package pool
+
+import "context"
+
+// Catalog returns what a server offers. One that is known or cached comes at once, and starts only
+// a parked server. Otherwise the server is started, and Catalog waits for it until ctx ends; if it
+// comes too late, it is announced through [ViewOptions.Notify].
+//
+// The pointer stays the same for as long as the catalogue and the server's rules do.
+func (v *View) Catalog(ctx context.Context, server string) (*Catalog, error) {
+	v.loadCatalog(server)
+	var catalog *Catalog
+	w := waiter{view: v, server: server}
+	err := w.await(ctx, func(l *link) (bool, error) {
+		c := l.connection
+		if catalog = l.catalog; catalog != nil && c.withdrawn {
+			_ = c.demand() // a cooldown is no reason to withhold what is known
+		}
+		if catalog == nil && c.live != nil {
+			return false, c.live.listErr
+		}
+		return catalog != nil, nil
+	})
+	if err != nil {
+		v.miss(server)
+	}
+	return catalog, err
+}
+
+// Known returns a server's catalogue if it is known or cached, and else nil. It never starts the
+// server, but from then on the view is told of changes to it.
+func (v *View) Known(server string) *Catalog {
+	v.loadCatalog(server)
+	l, err := v.lockLink(server)
+	defer v.pool.unlock()
+	if err != nil {
+		return nil
+	}
+	return l.catalog
+}
+
+// miss notes that the view went without a catalogue.
+func (v *View) miss(server string) {
+	v.pool.mu.Lock()
+	defer v.pool.unlock()
+	if l := v.links[server]; l != nil {
+		l.missed = true
+		v.announce(server, changes(nil, l.shown())) // it may have come since the view gave up
+	}
+}
+
+// Withdrawn reports whether a server is left out of lists: it is a parked stdio server, or is
+// disabled, untrusted or broken. The names of a parked one still route.
+func (v *View) Withdrawn(server string) bool {
+	l, err := v.lockLink(server)
+	defer v.pool.unlock()
+	return err != nil || l.withdrawn
+}
+
+// loadCatalog gives the view's connection its cached catalogue, if it has none yet.
+func (v *View) loadCatalog(server string) {
+	p := v.pool
+	p.mu.Lock()
+	l, err := v.link(server)
+	if err != nil || l.connection.catalog != nil || l.connection.cacheRead {
+		p.unlock()
+		return
+	}
+	c, k := l.connection, l.connection.key
+	p.unlock()
+
+	catalog := p.cache.load(c.cacheKey(k))
+
+	p.mu.Lock()
+	defer p.unlock()
+	c.cacheRead = true
+	if catalog != nil && c.catalog == nil {
+		c.catalog, c.eraKnown = catalog, true
+		c.unsettle()
+	}
+}
