@@ -1,7 +1,9 @@
 package store_test
 
 import (
+	"context"
 	"crypto/rand"
+	"sync"
 	"testing"
 
 	"github.com/holdfast-mcp/holdfast/internal/store"
@@ -43,5 +45,33 @@ func BenchmarkReplay10000(b *testing.B) {
 	}
 	for b.Loop() {
 		want(b, failure(s.Log("call").Read(b.Context(), 0)), nil)
+	}
+}
+
+// BenchmarkFollow10000 appends to each of many logs, and waits for its follower.
+func BenchmarkFollow10000(b *testing.B) {
+	s := storetest.Open(b, store.Options{})
+	ctx, stop := context.WithCancel(b.Context())
+	var followers, pending sync.WaitGroup
+	defer followers.Wait()
+	defer stop()
+	logs := make([]*store.Log, 10_000)
+	for i := range logs {
+		logs[i] = s.Log(rand.Text())
+		followers.Go(func() {
+			for _, err := range logs[i].Follow(ctx, 0) {
+				if err == nil {
+					pending.Done()
+				}
+			}
+		})
+	}
+	for after := uint64(0); b.Loop(); after++ {
+		pending.Add(len(logs))
+		for _, log := range logs {
+			_, err := log.Append(ctx, after, nil)
+			want(b, err, nil)
+		}
+		pending.Wait()
 	}
 }

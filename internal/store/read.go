@@ -10,6 +10,10 @@ import (
 )
 
 const (
+	// maxReaders keeps a crowd of followers out of the queue of NATS's API,
+	// which drops every request in it once there are 10,000.
+	maxReaders = 128
+
 	batchMessages = 2048
 	batchBytes    = 2 << 20
 )
@@ -31,6 +35,12 @@ func (sh *shelf) get(ctx context.Context, q query) (data []byte, position uint64
 		return nil, 0, err
 	}
 	err = sh.persist(ctx, func(ctx context.Context) error {
+		select {
+		case sh.readers <- struct{}{}:
+			defer func() { <-sh.readers }()
+		case <-ctx.Done():
+			return transientError{ctx.Err()}
+		}
 		reply, err := sh.conn.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+sh.config.Name, request)
 		if err != nil {
 			return transientError{err}

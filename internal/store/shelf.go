@@ -37,9 +37,10 @@ const (
 // logs, and PREFIX.part.> for the pieces of those too large for one message.
 type shelf struct {
 	*link
-	prefix string
-	config jetstream.StreamConfig
-	stream jetstream.Stream
+	prefix  string
+	config  jetstream.StreamConfig
+	stream  jetstream.Stream
+	readers chan struct{} // holds a place for each request to the leader
 
 	mu       sync.Mutex // guards the fields below, and is never held over a request
 	used     int64      // as last measured, plus what this replica wrote since
@@ -48,7 +49,7 @@ type shelf struct {
 
 func newShelf(l *link, name string, maxBytes int64) *shelf {
 	prefix := "holdfast." + name
-	return &shelf{link: l, prefix: prefix, config: jetstream.StreamConfig{
+	return &shelf{link: l, prefix: prefix, readers: make(chan struct{}, maxReaders), config: jetstream.StreamConfig{
 		Name:     "HOLDFAST_" + strings.ToUpper(name),
 		Subjects: []string{prefix + ".>"},
 		Storage:  jetstream.FileStorage,
