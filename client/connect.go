@@ -42,7 +42,7 @@ func Connect(ctx context.Context, cfg Config) (*Conn, error) {
 		return c, nil
 	}
 	// The attempt that began with initialize has the better story: most servers speak only that.
-	if cfg.isRemote() || second.eras[0] == StatelessEra {
+	if cfg.isRemote() && !wantsLogin(again) || second.eras[0] == StatelessEra {
 		failure.gone = again.gone
 		return nil, failure
 	}
@@ -144,6 +144,11 @@ func (h *handshake) fallback(failure *ConnectError) (next handshake, ok bool) {
 		// Some servers exit on server/discover, and some refuse initialize after it.
 		return next, h.died || h.eras[0] == StatelessEra
 	}
+}
+
+func wantsLogin(err error) bool {
+	status, ok := errors.AsType[*StatusError](err)
+	return ok && status.Code == http.StatusUnauthorized || errors.Is(err, ErrNeedsLogin)
 }
 
 // mayBeSSE reports whether a failed POST looks like one to an old server's event stream.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,74 +11,24 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
 const (
 	maxRedirects  = 5
 	maxRejections = 2 // of tokens, after which a request is not sent again
 	maxStale      = 3 // idle connections found dead
+	maxPeek       = 64 << 10
 
 	// Node.js and uvicorn close an idle connection after 5 s. A request that
 	// crosses that close is unknown, so ours are closed first.
 	idleTimeout = 4 * time.Second
+	// A silent HTTP/2 connection is pinged, to find one that died while the machine slept.
+	pingAfter = 30 * time.Second
 )
-
-var errTakenBack = errors.New("the request was taken back")
-
-// delivery records whether net/http has been given the last byte of a request.
-// Until it has, the server cannot have it. Unlike a trace, this holds for every RoundTripper.
-type delivery struct {
-	mu   sync.Mutex
-	body *upload // the only one that may still be read; guarded by mu
-	sent bool    // guarded by mu
-}
-
-// seal stops the current upload where it is, and reports whether it was complete.
-func (d *delivery) seal() (sent bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.body = nil
-	return d.sent
-}
-
-// refused records proof that the server did not act on what it was sent.
-func (d *delivery) refused() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.body, d.sent = nil, false
-}
-
-func (d *delivery) open(ctx context.Context, body []byte) io.ReadCloser {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.body = &upload{delivery: d, cancelled: ctx.Done(), rest: body}
-	return io.NopCloser(d.body)
-}
-
-// upload is a request's body. net/http cannot rewind it, and so never sends it again.
-type upload struct {
-	*delivery
-	cancelled <-chan struct{}
-	rest      []byte
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	switch {
-	case len(u.rest) == 0:
-		return 0, io.EOF
-	case u.body != u || isClosed(u.cancelled):
-		return 0, errTakenBack
-	}
-	n := copy(p, u.rest)
-	u.rest = u.rest[n:]
-	u.sent = len(u.rest) == 0
-	return n, nil
-}
 
 // errand is one HTTP request to make.
 type errand struct {
@@ -87,6 +38,7 @@ type errand struct {
 	body     []byte
 	pass     *pass
 	delivery *delivery
+	call     int64 // the request's id if it runs the server's own code, else 0
 }
 
 // courier makes HTTP requests. It sends one again only with proof that it did not run.
@@ -109,6 +61,7 @@ func newCourier(cfg *Config) *courier {
 	if standard, ok := http.DefaultTransport.(*http.Transport); ok && c.client.Transport == nil {
 		c.own = standard.Clone()
 		c.own.IdleConnTimeout, c.own.MaxIdleConns, c.own.MaxIdleConnsPerHost = idleTimeout, 256, 256
+		c.own.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingAfter}
 		c.client.Transport = c.own
 	}
 	return c
@@ -138,8 +91,8 @@ func (c *courier) do(ctx context.Context, e errand) (*http.Response, error) {
 			e.body == nil && response.StatusCode/100 == 3:
 			redirects++
 			e.url, err = redirect(e.url, response, redirects)
-		case isChallenge(response):
-			e.delivery.refused()
+		case isChallenge(response, e.call):
+			e.delivery.refused() // now, in case the caller gives up during a login
 			rejections++
 			err = c.renew(ctx, e.pass, token, response, rejections)
 		default:
@@ -196,10 +149,27 @@ func (c *courier) build(ctx context.Context, e *errand, token Token) *http.Reque
 }
 
 // isChallenge reports whether a response comes from the check of credentials
-// that precedes a call. A bare 403 could come from anywhere, the tool included.
-func isChallenge(response *http.Response) bool {
-	return response.StatusCode == http.StatusUnauthorized ||
-		response.StatusCode == http.StatusForbidden && response.Header.Get("WWW-Authenticate") != ""
+// that precedes a call. Without WWW-Authenticate, a 403 could come from
+// anywhere, and so could a 401 that answers the call: from the tool, say.
+func isChallenge(response *http.Response, call int64) bool {
+	switch status := response.StatusCode; {
+	case status != http.StatusUnauthorized && status != http.StatusForbidden:
+		return false
+	case response.Header.Get("WWW-Authenticate") != "":
+		return true
+	case status == http.StatusForbidden || call == 0:
+		return status == http.StatusUnauthorized
+	}
+	start, _ := io.ReadAll(io.LimitReader(response.Body, maxPeek))
+	response.Body = peeked{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
+	id, isAnswer := wire.SalvageID(start)
+	return !isAnswer || parseID(id) != call
+}
+
+// peeked is a body whose start has been read and put back.
+type peeked struct {
+	io.Reader
+	io.Closer
 }
 
 // renew returns nil if a rejected request is to be sent again with another token.

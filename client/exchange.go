@@ -35,7 +35,7 @@ type exchange struct {
 	company int // how many others were running when it was enlisted
 
 	// Guarded by Conn.mu.
-	subject   string // see Conn.subject
+	name      string // see subject
 	abandoned bool
 	inquiries []*inquiry
 
@@ -87,11 +87,11 @@ func (c *Conn) conclude(id int64, last letter) {
 		return
 	}
 	delete(c.running, id)
-	if !x.abandoned {
-		x.mail.put(last)
-	}
 	orphans := c.reassign(x)
 	c.passTurn(x)
+	if !x.abandoned {
+		x.mail.put(last) // after which the caller may reuse the bytes of x.params
+	}
 	c.mu.Unlock()
 	c.refuseAll(orphans, x.pass)
 }
@@ -126,7 +126,7 @@ func (c *Conn) failAll(sent func(*exchange) bool) {
 // there is a reason, the server is asked to stop.
 func (c *Conn) abandon(x *exchange, reason string) (sent bool) {
 	c.mu.Lock()
-	x.abandoned = true
+	x.abandoned, x.name, x.params = true, x.subject(), nil // it may linger, and the parameters are the caller's
 	_, running := c.running[x.id]
 	if i := slices.Index(c.waiting, x); i >= 0 {
 		c.waiting = slices.Delete(c.waiting, i, i+1)

@@ -94,6 +94,33 @@ func TestTaskEndings(t *testing.T) {
 	})
 }
 
+func TestRefusedUpdateAsksAgain(t *testing.T) {
+	converse(t, tasked, func(p *peer) {
+		op := p.startTask()
+		p.polled(op, `"status":"input_required",`+oneQuestion)
+		p.event(op)
+		p.event(op)
+		must(p.T, op.Answer(answer("a")))
+		p.say(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32602,"message":"no"}}`, p.expect("tasks/update").ID)
+		p.noEvent(op)
+		p.polled(op, `"status":"input_required",`+oneQuestion)
+		want(p.T, len(p.event(op).Challenge.Questions), 1)
+	})
+}
+
+func TestLostPollIsTriedThreeTimes(t *testing.T) {
+	converse(t, tasked, func(p *peer) {
+		op := p.startTask()
+		for range 3 {
+			p.noEvent(op)
+			pass(5 * time.Second)
+			p.noEvent(op)
+			p.result(p.expect("tasks/get"), `NaN`)
+		}
+		p.ends(op, client.ErrUnknown)
+	})
+}
+
 func TestResumedTaskIsNeverCalledAgain(t *testing.T) {
 	converse(t, tasked, func(p *peer) {
 		op := p.conn.Start(pay(func(r *client.Request) { r.ResumeTask = "secret-id" }))

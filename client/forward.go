@@ -111,6 +111,6 @@ func (f forwarded) receive(call int64, m *Message) {
 	case via != nil:
 		c.route(m, via)
 	case m.Kind == wire.Request:
-		f.tell(wire.NewFailure(m.ID, refusedOrphan), nil)
+		f.tell(wire.NewFailure(m.ID, errOrphaned), nil)
 	}
 }

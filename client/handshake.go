@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -130,10 +129,7 @@ func (h *handshake) await(verdicts <-chan verdict) (v verdict, answered bool) {
 }
 
 func (h *handshake) worthAnotherEra(ctx context.Context, err error) bool {
-	if status, ok := errors.AsType[*StatusError](err); ok && status.Code == http.StatusUnauthorized {
-		return false
-	}
-	return ctx.Err() == nil && h.conn.Err() == nil && !errors.Is(err, ErrUnreachable) && !errors.Is(err, ErrNeedsLogin)
+	return ctx.Err() == nil && h.conn.Err() == nil && !errors.Is(err, ErrUnreachable) && !wantsLogin(err)
 }
 
 // better picks between a refusal and the other era's verdict. Of two refusals, that of initialize says more.

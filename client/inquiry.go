@@ -18,10 +18,10 @@ const (
 const maxInquiries = 1024
 
 var (
-	refusedUnknown   = wire.Errorf(wire.CodeMethodNotFound, "Method not found")
-	refusedUncertain = wire.Errorf(wire.CodeInternal, "The client cannot tell which call this request belongs to")
-	refusedTooMany   = wire.Errorf(wire.CodeInternal, "The client has too many requests open")
-	refusedOrphan    = wire.Errorf(wire.CodeInternal, "The call that this request belongs to has ended")
+	errUnknownMethod    = wire.Errorf(wire.CodeMethodNotFound, "Method not found")
+	errUncertainOwner   = wire.Errorf(wire.CodeInternal, "The client cannot tell which call this request belongs to")
+	errTooManyInquiries = wire.Errorf(wire.CodeInternal, "The client has too many requests open")
+	errOrphaned         = wire.Errorf(wire.CodeInternal, "The call that this request belongs to has ended")
 )
 
 // inquiry is a request that a server of the session era has made, and that is still open.
@@ -42,7 +42,7 @@ func (c *Conn) inquire(m *Message, via *exchange) {
 	case m.Method == methodElicit, m.Method == methodSample, m.Method == methodRoots:
 		refusal = c.assign(m, via)
 	default:
-		refusal = refusedUnknown
+		refusal = errUnknownMethod
 	}
 	if refusal != nil {
 		c.link.tell(wire.NewFailure(m.ID, refusal), nil)
@@ -58,11 +58,11 @@ func (c *Conn) assign(m *Message, via *exchange) (refusal *ServerError) {
 	}
 	switch {
 	case via == nil:
-		return refusedUncertain
+		return errUncertainOwner
 	case via.abandoned || c.running[via.id] == nil:
-		return refusedOrphan
+		return errOrphaned
 	case len(c.asked) >= maxInquiries || c.asked[string(m.ID)] != nil:
-		return refusedTooMany
+		return errTooManyInquiries
 	}
 	c.attach(q, via)
 	return nil
@@ -75,9 +75,9 @@ func (c *Conn) findAsker() *exchange {
 	if len(calls) == 0 {
 		calls = c.work(func(*exchange) bool { return true })
 	}
-	otherTool := func(x *exchange) bool { return c.subject(x) != c.subject(calls[0]) }
+	otherTool := func(x *exchange) bool { return x.subject() != calls[0].subject() }
 	if len(calls) > 0 && !slices.ContainsFunc(calls, otherTool) {
-		c.cfg.Askers.add(c.subject(calls[0]))
+		c.cfg.Askers.add(calls[0].subject())
 	}
 	if !oneOwner(calls) {
 		return nil
@@ -128,7 +128,7 @@ func (c *Conn) reassign(ended *exchange) (orphans []*inquiry) {
 
 func (c *Conn) refuseAll(orphans []*inquiry, p *pass) {
 	for _, q := range orphans {
-		c.link.tell(wire.NewFailure(q.request.ID, refusedOrphan), p)
+		c.link.tell(wire.NewFailure(q.request.ID, errOrphaned), p)
 	}
 }
 

@@ -82,7 +82,7 @@ func TestLimitsAreCheckedBeforeTheHostIsAsked(t *testing.T) {
 					must(p.T, op.Answer(answer("a", "b")))
 				}
 				p.needsInput(twoQuestions)
-				want(p.T, wantAs[*client.LimitError](p.T, p.ends(op, client.ErrUnknown)).Name, test.reached)
+				want(p.T, wantAs[*client.LimitError](p.T, p.failure(op, client.ErrUnknown)).Name, test.reached)
 				p.expectSilence()
 			})
 		})
@@ -102,7 +102,7 @@ func TestNotificationsCountAsRecordsExceptWhenRelayed(t *testing.T) {
 				p.event(capped)
 			}
 		}
-		want(p.T, wantAs[*client.LimitError](p.T, p.ends(capped, client.ErrUnknown)).Limit, 256)
+		want(p.T, wantAs[*client.LimitError](p.T, p.failure(capped, client.ErrUnknown)).Limit, 256)
 		wantJSON(p.T, p.expect(wire.Cancelled).Body.Get("requestId"), string(first.ID))
 	})
 }

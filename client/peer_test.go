@@ -184,7 +184,13 @@ func (p *peer) noEvent(op *client.Operation) {
 	}
 }
 
-func (p *peer) ends(op *client.Operation, causes ...error) error {
+func (p *peer) ends(op *client.Operation, causes ...error) {
+	p.Helper()
+	_ = p.failure(op, causes...)
+}
+
+// failure is ends, for a test that looks further into the error.
+func (p *peer) failure(op *client.Operation, causes ...error) error {
 	p.Helper()
 	_, err := poll(op)
 	wantIs(p.T, err, causes...)

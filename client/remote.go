@@ -87,6 +87,9 @@ func (r *remote) request(x *exchange, m *Message) {
 	// The message is encoded now, since its bytes are the caller's again once the operation ends.
 	e := r.post(m, x.pass)
 	e.delivery = &x.delivery
+	if x.isWork() {
+		e.call = x.id
+	}
 	if x.era == StatelessEra {
 		e.header = statelessHeader(x)
 	}

@@ -129,7 +129,7 @@ func TestStatusesAreJudgedTruthfully(t *testing.T) {
 }
 
 func TestServersOwnErrorIsItsAnswerWhateverTheStatus(t *testing.T) {
-	for _, status := range []int{http.StatusBadRequest, http.StatusNotFound, http.StatusInternalServerError} {
+	for _, status := range []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusNotFound, http.StatusInternalServerError} {
 		for _, era := range bothEras {
 			browse(t, script{era: era}, routes{"tools/call": func(v visit) {
 				v.refuse(status)
@@ -366,6 +366,11 @@ func TestRejectedTokenIsRenewedABoundedNumberOfTimes(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPrintedTokenHidesItsValue(t *testing.T) {
+	token := client.Token{Value: "secret"}
+	want(t, strings.Contains(fmt.Sprintf("%v %+v %#v", token, token, token), "secret"), false)
 }
 
 func TestRefreshedTokenNeverMovesIntoARunningOperation(t *testing.T) {

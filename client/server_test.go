@@ -97,7 +97,7 @@ func TestCallsOverEveryTransport(t *testing.T) {
 		want(t, reports, 3)
 
 		_, err = conn.CallTool(t.Context(), "refuse", args{"key": "refused"})
-		wantAs[*client.ServerError](t, err)
+		want(t, wantAs[*client.ServerError](t, err).Code != 0, true)
 		ledger.WantRuns("refused", 1)
 	})
 }
@@ -247,7 +247,7 @@ func TestWhatADeadServerNeverReadIsNotSent(t *testing.T) {
 	ledger.KillServers()
 	_, err := read.Next(t.Context())
 	wantIs(t, err, client.ErrUnknown)
-	wantAs[*client.ExitError](t, conn.Err())
+	want(t, wantAs[*client.ExitError](t, conn.Err()).Status, "signal: killed")
 	for _, op := range unread {
 		_, err := op.Next(t.Context())
 		wantIs(t, err, client.ErrNotSent)
@@ -288,7 +288,9 @@ func TestOutcomesUnderFireAgreeWithTheLedger(t *testing.T) {
 	}
 	for key, value := range told.Range {
 		err, _ := value.(error)
-		if n := runs[key]; !(err == nil && n == 1 || errors.Is(err, client.ErrNotSent) && n == 0 || errors.Is(err, client.ErrUnknown) && n <= 1) {
+		n := runs[key]
+		truthful := err == nil && n == 1 || errors.Is(err, client.ErrNotSent) && n == 0 || errors.Is(err, client.ErrUnknown) && n <= 1
+		if !truthful {
 			t.Errorf("%v ran %d times, and its caller was told: %v", key, n, err)
 		}
 	}

@@ -62,7 +62,7 @@ func TestUnreadableAnswerEndsOnlyItsCall(t *testing.T) {
 		converse(t, script{era: client.SessionEra, config: client.Config{MaxMessageBytes: 4096}}, func(p *peer) {
 			op, other := p.conn.Start(pay()), p.conn.Start(pay())
 			p.say(line, p.expect("tools/call").ID)
-			wantContains(p.T, p.ends(op, client.ErrUnknown).Error(), cause)
+			wantContains(p.T, p.failure(op, client.ErrUnknown).Error(), cause)
 			p.result(p.expect("tools/call"), finished)
 			wantJSON(p.T, p.event(other).Reply.RawBody(), finished)
 		})
@@ -109,7 +109,7 @@ func TestQueueOfAServerThatStopsReadingIsBounded(t *testing.T) {
 		for range 10_000 {
 			p.conn.Start(request)
 		}
-		wantContains(p.T, p.ends(p.conn.Start(request), client.ErrNotSent).Error(), "not reading")
+		wantContains(p.T, p.failure(p.conn.Start(request), client.ErrNotSent).Error(), "not reading")
 		p.conn.Close()
 		resume()
 	})
@@ -155,6 +155,28 @@ func TestSubscriptionIsAnOperation(t *testing.T) {
 		p.notify(wire.Cancelled, fmt.Sprintf(`{"requestId":%s}`, listen.ID))
 		p.ends(op, client.ErrUnknown)
 	})
+}
+
+func TestSubscriptionThatIsNotReadEndsRatherThanSkips(t *testing.T) {
+	converse(t, stateless, func(p *peer) {
+		op := p.conn.Start(client.Request{Method: "subscriptions/listen", Limits: client.Relay})
+		listen := p.expect("subscriptions/listen")
+		for n := range 20 {
+			p.notify(wire.TaskChanged, fmt.Sprintf(`{"n":%d,"text":"%s","_meta":{%q:%s}}`, n, strings.Repeat("x", 512<<10), wire.MetaSubscriptionID, listen.ID))
+		}
+		for n := range 16 {
+			wantJSON(p.T, p.event(op).Notification.Body.Get("n"), fmt.Sprint(n))
+		}
+		p.ends(op, client.ErrUnknown)
+		p.expect(wire.Cancelled)
+	})
+}
+
+func TestGatewaysOutcomeIsATypedError(t *testing.T) {
+	for outcome, target := range map[string]error{"not_sent": client.ErrNotSent, "unknown": client.ErrUnknown} {
+		_, err := client.ParseToolResult(wire.Reply(nil, wire.Result, client.Raw(`{"isError":true,"_meta":{"holdfast/outcome":"`+outcome+`"}}`)))
+		wantIs(t, err, target)
+	}
 }
 
 func TestListsAreListenedToAgainAfterAGap(t *testing.T) {

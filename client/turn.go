@@ -14,17 +14,18 @@ import (
 const maxWaiting = 8192
 
 // subject names the tool, prompt or resource that x runs, as [Askers] knows it.
-func (*Conn) subject(x *exchange) string {
-	if x.subject == "" {
+// Most calls never need it, so it is read from the parameters on first use.
+func (x *exchange) subject() string {
+	if x.name == "" {
 		name, _ := wire.RoutingName(x.method, x.params)
-		x.subject = x.method + " " + name
+		x.name = x.method + " " + name
 	}
-	return x.subject
+	return x.name
 }
 
 func (c *Conn) isAsker(x *exchange) bool {
 	known := c.cfg.Askers.known()
-	return len(known) > 0 && x.era == SessionEra && x.isWork() && known[c.subject(x)]
+	return len(known) > 0 && x.era == SessionEra && x.isWork() && known[x.subject()]
 }
 
 func (c *Conn) mustWait(x *exchange) bool {
