@@ -59,7 +59,7 @@ func (d *daemon) attach(request api.Attachment) (*attachment, error) {
 	d.attached++
 	a := &attachment{Attachment: request, serial: d.attached}
 	servers := d.serversOf(a)
-	if a.Command != nil {
+	if len(a.Command) > 0 {
 		a.Name = servers[0].Name
 	} else if a.Name != "" && len(servers) == 0 {
 		return nil, api.NoServer(a.Name)
@@ -97,7 +97,7 @@ func (d *daemon) furnish() {
 
 // serversOf returns the servers that an attachment asks for. d.mu is held.
 func (d *daemon) serversOf(a *attachment) []pool.Server {
-	if a.Command != nil {
+	if len(a.Command) > 0 {
 		return d.mark(d.config.Wrapped(a.Name, a.Command, a.caller()))
 	}
 	var servers []pool.Server

@@ -103,7 +103,7 @@ func (d *daemon) prepare() (first *config.Config, err error) {
 	if first, err = d.load(); err != nil {
 		return nil, err
 	}
-	if d.Command != nil {
+	if len(d.Command) > 0 {
 		server := first.Single(d.Command, d.self)
 		err = process.Find(process.Spec{Command: server.Command, Dir: server.Dir, Env: server.Env})
 	}

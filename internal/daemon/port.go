@@ -30,7 +30,7 @@ func (d *daemon) listen() (net.Listener, error) {
 		}
 		return nil, fmt.Errorf("cannot listen on %s: %w; choose another address with --listen", d.Listen, err)
 	}
-	if d.Command != nil {
+	if len(d.Command) > 0 {
 		if d.Dir, err = d.Dir.Sub(port.Addr().String()); err != nil {
 			return nil, errors.Join(err, port.Close())
 		}

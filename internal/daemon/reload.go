@@ -13,7 +13,7 @@ import (
 )
 
 // readsConfig is false for `serve -- COMMAND`, unless that names a file for its settings.
-func (d *daemon) readsConfig() bool { return d.Command == nil || d.ConfigPath != "" }
+func (d *daemon) readsConfig() bool { return len(d.Command) == 0 || d.ConfigPath != "" }
 
 func (d *daemon) load() (*config.Config, error) {
 	if !d.readsConfig() {
@@ -72,7 +72,7 @@ func (d *daemon) apply(c *config.Config) error {
 			StreamBytes:          c.Limits.StreamBytes,
 		},
 	}
-	if d.Command != nil {
+	if len(d.Command) > 0 {
 		settings.Servers, settings.Single = d.mark(c.Single(d.Command, d.self)), true
 	}
 	d.gateway.Apply(settings)
