@@ -19,13 +19,17 @@ func (a *app) dialServer(ctx context.Context, gateway *api.Client, server string
 			return nil, err
 		}
 		attachment.Name, attachment.Borrow = server, true
-		// Dialling here keeps a refusal in the daemon's own words.
-		stream, err := gateway.Stream(ctx, attachment)
-		if err != nil {
+		if config, err = attach(ctx, gateway, attachment); err != nil {
 			return nil, err
 		}
-		config = client.Config{Dial: func(context.Context) (io.ReadWriteCloser, error) { return stream, nil }}
 	}
 	config.Prefer, config.Capabilities = client.SessionEra, wire.Raw(api.TerminalCapabilities)
 	return client.Connect(ctx, config)
+}
+
+// attach opens a stream to the daemon for a client to connect over. Dialling
+// beforehand keeps a refusal in the daemon's own words.
+func attach(ctx context.Context, gateway *api.Client, attachment api.Attachment) (client.Config, error) {
+	stream, err := gateway.Stream(ctx, attachment)
+	return client.Config{Dial: func(context.Context) (io.ReadWriteCloser, error) { return stream, nil }}, err
 }

@@ -7,14 +7,38 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
+	"strings"
 )
 
-// ThisMachine describes the machine and folder that holdfast runs in.
-func ThisMachine() (Machine, error) {
-	home, homeErr := os.UserHomeDir()
-	dir, dirErr := os.Getwd()
-	return Machine{OS: runtime.GOOS, Home: home, Dir: dir, Getenv: os.Getenv}, errors.Join(homeErr, dirErr)
+// A client is a program that starts MCP servers.
+type client struct {
+	id, title string
+	// files are globs, each after the name of a folder: see [Machine.folders].
+	files []string
+}
+
+var clients = []client{
+	{"claude-desktop", "Claude Desktop", []string{"apps/Claude/claude_desktop_config.json", "packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json"}},
+	{"claude-code", "Claude Code", []string{"claude/.claude.json", "project/.mcp.json"}},
+	{"cursor", "Cursor", []string{"home/.cursor/mcp.json", "project/.cursor/mcp.json"}},
+	{"vscode", "VS Code", []string{"code/mcp.json", "code/profiles/*/mcp.json", "project/.vscode/mcp.json"}},
+	{"codex", "Codex", []string{"codex/config.toml", "project/.codex/config.toml"}},
+	{"gemini", "Gemini CLI", []string{"home/.gemini/settings.json", "project/.gemini/settings.json"}},
+	{"qwen", "Qwen Code", []string{"home/.qwen/settings.json", "project/.qwen/settings.json"}},
+	{"windsurf", "Windsurf", []string{"home/.codeium/windsurf/mcp_config.json"}},
+	{"cline", "Cline", []string{"home/.cline/data/settings/cline_mcp_settings.json", "extensions/saoudrizwan.claude-dev/settings/cline_mcp_settings.json"}},
+	{"roo", "Roo Code", []string{"extensions/rooveterinaryinc.roo-cline/settings/mcp_settings.json", "project/.roo/mcp.json"}},
+	{"zed", "Zed", []string{"zed/settings.json", "project/.zed/settings.json"}},
+	{"opencode", "opencode", []string{"xdg/opencode/opencode.json", "xdg/opencode/opencode.jsonc", "project/opencode.json", "project/opencode.jsonc"}},
+}
+
+// Clients returns the names by which clients can be imported.
+func Clients() []string {
+	ids := make([]string, len(clients))
+	for i, c := range clients {
+		ids[i] = c.id
+	}
+	return ids
 }
 
 // A Machine is where clients keep their files.
@@ -25,74 +49,55 @@ type Machine struct {
 	Getenv    func(string) string
 }
 
-// A client is a program that starts MCP servers.
-type client struct {
-	id, title string
-	// These are its config files that exist: the user's, and the working folder's.
-	own, project []string
+// ThisMachine describes the machine and folder that holdfast runs in.
+func ThisMachine() (Machine, error) {
+	home, homeErr := os.UserHomeDir()
+	dir, dirErr := os.Getwd()
+	return Machine{OS: runtime.GOOS, Home: home, Dir: dir, Getenv: os.Getenv}, errors.Join(homeErr, dirErr)
 }
 
-func (m Machine) clients() []client {
-	xdg := cmp.Or(m.Getenv("XDG_CONFIG_HOME"), filepath.Join(m.Home, ".config"))
-	apps, zed := xdg, filepath.Join(xdg, "zed")
-	var packaged []string
+// folders returns the places that a client's files are named from.
+func (m Machine) folders() map[string][]string {
+	setting := func(variable, inHome string) string { return cmp.Or(m.Getenv(variable), filepath.Join(m.Home, inHome)) }
+	xdg := setting("XDG_CONFIG_HOME", ".config")
+	folders := map[string][]string{
+		"home": {m.Home}, "project": {m.Dir}, "xdg": {xdg}, "zed": {filepath.Join(xdg, "zed")},
+		"claude": {setting("CLAUDE_CONFIG_DIR", "")}, "codex": {setting("CODEX_HOME", ".codex")},
+	}
+	apps := xdg
 	switch m.OS {
 	case "darwin":
-		apps = filepath.Join(m.Home, "Library", "Application Support")
+		apps = filepath.Join(m.Home, "Library/Application Support")
 	case "windows":
-		apps = cmp.Or(m.Getenv("APPDATA"), filepath.Join(m.Home, "AppData", "Roaming"))
-		zed = filepath.Join(apps, "Zed")
-		local := cmp.Or(m.Getenv("LOCALAPPDATA"), filepath.Join(m.Home, "AppData", "Local"))
-		packaged = find(local, "Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json")
+		apps = setting("APPDATA", "AppData/Roaming")
+		folders["zed"] = []string{filepath.Join(apps, "Zed")}
+		folders["packages"] = []string{filepath.Join(setting("LOCALAPPDATA", "AppData/Local"), "Packages")}
 	}
+	folders["apps"] = []string{apps}
 	code := []string{"Code", "Code - Insiders", "VSCodium"}
-	inEditors := func(editors []string, pattern string) (files []string) {
-		for _, editor := range editors {
-			files = append(files, find(filepath.Join(apps, editor, "User"), pattern)...)
-		}
-		return files
+	for _, editor := range code {
+		folders["code"] = append(folders["code"], filepath.Join(apps, editor, "User"))
 	}
-	ofExtension := func(pattern string) []string {
-		return inEditors(slices.Concat(code, []string{"Cursor", "Windsurf"}), "globalStorage/"+pattern)
+	for _, editor := range append(code, "Cursor", "Windsurf") {
+		folders["extensions"] = append(folders["extensions"], filepath.Join(apps, editor, "User", "globalStorage"))
 	}
-	claudeHome := cmp.Or(m.Getenv("CLAUDE_CONFIG_DIR"), m.Home)
-	codexHome := cmp.Or(m.Getenv("CODEX_HOME"), filepath.Join(m.Home, ".codex"))
-	cline := slices.Concat(find(m.Home, ".cline/data/settings/cline_mcp_settings.json"), ofExtension("saoudrizwan.claude-dev/settings/cline_mcp_settings.json"))
-
-	return []client{
-		{"claude-desktop", "Claude Desktop", append(find(apps, "Claude/claude_desktop_config.json"), packaged...), nil},
-		{"claude-code", "Claude Code", find(claudeHome, ".claude.json"), find(m.Dir, ".mcp.json")},
-		{"cursor", "Cursor", find(m.Home, ".cursor/mcp.json"), find(m.Dir, ".cursor/mcp.json")},
-		{"vscode", "VS Code", append(inEditors(code, "mcp.json"), inEditors(code, "profiles/*/mcp.json")...), find(m.Dir, ".vscode/mcp.json")},
-		{"codex", "Codex", find(codexHome, "config.toml"), find(m.Dir, ".codex/config.toml")},
-		{"gemini", "Gemini CLI", find(m.Home, ".gemini/settings.json"), find(m.Dir, ".gemini/settings.json")},
-		{"qwen", "Qwen Code", find(m.Home, ".qwen/settings.json"), find(m.Dir, ".qwen/settings.json")},
-		{"windsurf", "Windsurf", find(m.Home, ".codeium/windsurf/mcp_config.json"), nil},
-		{"cline", "Cline", cline, nil},
-		{"roo", "Roo Code", ofExtension("rooveterinaryinc.roo-cline/settings/mcp_settings.json"), find(m.Dir, ".roo/mcp.json")},
-		{"zed", "Zed", find(zed, "settings.json"), find(m.Dir, ".zed/settings.json")},
-		{"opencode", "opencode", find(xdg, "opencode/opencode.json", "opencode/opencode.jsonc"), find(m.Dir, "opencode.json", "opencode.jsonc")},
-	}
+	return folders
 }
 
-// find returns the files under dir that fit the patterns. Brackets and stars in
-// dir itself are plain.
-func find(dir string, patterns ...string) []string {
-	var files []string
-	for _, pattern := range patterns {
-		matches, _ := fs.Glob(os.DirFS(dir), pattern) // fails only for a bad pattern
-		for _, match := range matches {
-			files = append(files, filepath.Join(dir, match))
+// find returns those of the clients' files that exist.
+func (m Machine) find(clients ...client) []target {
+	folders := m.folders()
+	var targets []target
+	for _, c := range clients {
+		for _, file := range c.files {
+			folder, pattern, _ := strings.Cut(file, "/")
+			for _, dir := range folders[folder] {
+				matches, _ := fs.Glob(os.DirFS(dir), pattern) // fails only for a bad pattern
+				for _, match := range matches {
+					targets = append(targets, target{client: c.title, path: filepath.Join(dir, match), ofProject: folder == "project"})
+				}
+			}
 		}
 	}
-	return files
-}
-
-// Clients returns the names by which clients can be imported.
-func (m Machine) Clients() []string {
-	var ids []string
-	for _, c := range m.clients() {
-		ids = append(ids, c.id)
-	}
-	return ids
+	return targets
 }

@@ -25,12 +25,9 @@ type target struct {
 
 // targets returns each file that the request is about, once.
 func (im *Importer) targets(r Request, j *journal) ([]target, error) {
-	clients := im.Machine.clients()
 	var all []target
 	if len(r.Targets) == 0 {
-		for _, c := range clients {
-			all = append(all, c.targets()...)
-		}
+		all = im.Machine.find(clients...)
 		if r.Undo {
 			for _, record := range j.Files {
 				all = append(all, target{path: record.Path})
@@ -38,7 +35,7 @@ func (im *Importer) targets(r Request, j *journal) ([]target, error) {
 		}
 	}
 	for _, name := range r.Targets {
-		named, err := im.named(name, clients)
+		named, err := im.Machine.named(name)
 		if err != nil {
 			return nil, err
 		}
@@ -59,30 +56,26 @@ func (im *Importer) targets(r Request, j *journal) ([]target, error) {
 	return targets, nil
 }
 
-func (c client) targets() []target {
-	var targets []target
-	for i, path := range slices.Concat(c.own, c.project) {
-		targets = append(targets, target{client: c.title, path: path, ofProject: i >= len(c.own)})
-	}
-	return targets
-}
-
-func (im *Importer) named(name string, clients []client) ([]target, error) {
-	if i := slices.IndexFunc(clients, func(c client) bool { return strings.EqualFold(c.id, name) }); i >= 0 {
-		if len(clients[i].targets()) == 0 {
+// named returns the files that a client's name, or a path, stands for.
+func (m Machine) named(name string) ([]target, error) {
+	if i := slices.Index(Clients(), strings.ToLower(name)); i >= 0 {
+		found := m.find(clients[i])
+		if len(found) == 0 {
 			return nil, fmt.Errorf("found no config file of %s; name it with: holdfast import FILE", clients[i].title)
 		}
-		return clients[i].targets(), nil
+		return found, nil
 	}
 	t := target{path: filepath.Clean(name), chosen: true}
 	if !filepath.IsAbs(name) {
-		t.path = filepath.Join(im.Machine.Dir, name)
+		t.path = filepath.Join(m.Dir, name)
 	}
 	if _, err := os.Stat(t.path); err != nil {
-		return nil, fmt.Errorf("%q is neither a file nor one of %s", name, strings.Join(im.Machine.Clients(), ", "))
+		return nil, fmt.Errorf("%q is neither a file nor one of %s", name, strings.Join(Clients(), ", "))
 	}
-	if i := slices.IndexFunc(clients, func(c client) bool { return slices.Contains(slices.Concat(c.own, c.project), t.path) }); i >= 0 {
-		t.client = clients[i].title
+	for _, known := range m.find(clients...) {
+		if known.path == t.path {
+			t.client = known.client
+		}
 	}
 	return []target{t}, nil
 }
