@@ -101,20 +101,6 @@ func (c *connection) addLink(l *link) {
 	c.unsettle()
 }
 
-// takeOver lets c stand in for the connection that a view has just moved away from.
-func (c *connection) takeOver(old *connection) {
-	if old.stateLost || old.holdsState() {
-		c.stateLost = true
-	}
-	if !old.active() || c.active() {
-		return
-	}
-	if c.catalog == nil && old.catalog != nil {
-		c.catalog, c.provisional = old.catalog, true
-	}
-	c.want()
-}
-
 // active reports whether the server runs, or is to run again by itself.
 func (c *connection) active() bool { return c.live != nil || c.wanted || c.ladder.armed() }
 
@@ -122,7 +108,7 @@ func (c *connection) active() bool { return c.live != nil || c.wanted || c.ladde
 func (c *connection) private() bool { return c.key.session != "" }
 
 // holdsState reports whether stopping the server would take something from its session.
-func (c *connection) holdsState() bool { return c.private() && c.live != nil && c.live.served }
+func (c *connection) holdsState() bool { return c.private() && c.live != nil && c.live.ranTool }
 
 // obstacle returns why the server must not start, or "". It is the guards, less trust.
 func (c *connection) obstacle() Reason {

@@ -3,19 +3,14 @@ package pool
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/client"
 )
 
-const (
-	pingInterval = 30 * time.Second
-	pingTimeout  = 20 * time.Second
-	// minTendInterval keeps many calls that time out in a row from costing a scan each.
-	minTendInterval = 50 * time.Millisecond
-)
+// minTendInterval keeps many calls that time out in a row from costing a scan each.
+const minTendInterval = 50 * time.Millisecond
 
 // instance is one life of a server: a process, or a session with a remote one.
 type instance struct {
@@ -36,6 +31,7 @@ type instance struct {
 	// Guarded by Pool.mu.
 	calls     []*Call // in flight; each knows its index
 	served    bool    // it has been sent a call
+	ranTool   bool    // one of them was to a tool
 	answered  bool    // it has answered one
 	lastUsed  time.Time
 	lastHeard time.Time
@@ -153,6 +149,7 @@ func (in *instance) admit(call *Call, timeout time.Duration) {
 	call.instance, call.index, call.timeout = in, len(in.calls), timeout
 	call.deadline = time.Now().Add(timeout)
 	in.calls, in.served = append(in.calls, call), true
+	in.ranTool = in.ranTool || call.isToolCall()
 	if call.deadline.Before(in.nextTend) {
 		in.nextTend = call.deadline
 		signal(in.connection.wake)
@@ -175,35 +172,11 @@ func (in *instance) release(call *Call, answered bool) {
 	in.connection.eased()
 }
 
-// watchHealth replaces a server that has nothing to do and does not answer.
-func (in *instance) watchHealth(ctx context.Context) {
-	for sleep(ctx, pingInterval) {
-		since := time.Now().Add(-pingInterval)
-		if !in.silentSince(since) {
-			continue
-		}
-		pingCtx, cancel := context.WithTimeout(ctx, pingTimeout)
-		err := in.conn.Ping(pingCtx)
-		cancel()
-		if errors.Is(err, context.DeadlineExceeded) && in.silentSince(since) {
-			in.connection.lose(in, fmt.Errorf("it did not answer a ping within %v", pingTimeout))
-		}
+// discreet keeps the stderr of a server that principals share out of the cause of its loss.
+// It may be about anyone's call, so it is for the logs only.
+func (in *instance) discreet(cause error) error {
+	if exit, ok := errors.AsType[*client.ExitError](cause); ok && in.key.share == ShareAll {
+		return &client.ExitError{Status: exit.Status}
 	}
-}
-
-// silentSince reports whether the server has no call running, and has answered none since then.
-func (in *instance) silentSince(t time.Time) bool {
-	in.connection.pool.mu.Lock()
-	defer in.connection.pool.mu.Unlock()
-	return len(in.calls) == 0 && !in.lastHeard.After(t)
-}
-
-// sleep returns false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return cause
 }

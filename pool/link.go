@@ -62,8 +62,7 @@ func (v *View) rebind(old *link) {
 	}
 	l := v.bind(e)
 	if l.connection != old.connection && e.owner == old.entry.owner && e.obstacle() == "" {
-		l.connection.takeOver(old.connection)
-		l.update()
+		l.takeOver(old)
 	}
 	l.missed = l.missed || old.missed || old.catalog != nil
 	if old.catalog != nil || old.missed {
@@ -71,6 +70,23 @@ func (v *View) rebind(old *link) {
 	} else if old.withdrawn && !l.withdrawn {
 		v.announce(name, everyList)
 	}
+}
+
+// takeOver lets a link's connection stand in for the one that a view has just moved away from.
+func (l *link) takeOver(old *link) {
+	from, to := old.connection, l.connection
+	to.stateLost = to.stateLost || from.stateLost || from.holdsState()
+	// A changed server starts at once, so that a failure is rolled back before anybody needs it.
+	// When only the view has changed, the server can wait for its next use.
+	changed := l.entry != old.entry
+	start := from.active() && !to.active() && (changed || from.catalog == nil || from.provisional || to.settings.subscribed())
+	if to.catalog == nil && from.catalog != nil && (start || !changed) {
+		to.catalog, to.provisional = from.catalog, changed || from.provisional
+	}
+	if start {
+		to.want()
+	}
+	l.update()
 }
 
 // shown returns what the link adds to its views' lists.

@@ -240,6 +240,31 @@ func TestOddListsStillMakeACatalog(t *testing.T) {
 	}
 }
 
+func TestCacheKeepsDefinitionsByteForByte(t *testing.T) {
+	t.Parallel()
+	const odd = `{"name":"odd","description":"cut \ud83d","x":{"n":9007199254740993,"f":1.0},"inputSchema":{"type":"object"}}`
+	ledger, options := testserver.NewLedger(t), pool.Options{CacheDir: t.TempDir()}
+	for range 2 {
+		v := viewOf(t, run(t, options), pool.ViewOptions{}, stdio(ledger, testserver.Script{RawTools: []string{odd}}))
+		want(t, "definition", string(catalog(t, v).Tool("odd").Definition.Raw()), odd)
+	}
+	want(t, "starts", ledger.Count(testserver.Start, ""), 1)
+}
+
+func TestStderrOfAServerThatAllShareReachesNoCaller(t *testing.T) {
+	t.Parallel()
+	ledger := testserver.NewLedger(t)
+	for share, quoted := range map[pool.Share]bool{pool.ShareWorkspace: true, pool.ShareAll: false} {
+		argv := append([]string{"-c", `echo "about another call" >&2; exec "$@"`, "sh"}, ledger.Command(testserver.Script{})...)
+		p := run(t, pool.Options{})
+		v := viewOf(t, p, pool.ViewOptions{}, pool.Server{Name: "s", Command: "/bin/sh", Args: argv, Share: share})
+		catalog(t, v)
+		testserver.Eventually(t, "the line", func() bool { return slices.Contains(logs(t, p), "about another call") })
+		_, err := callTool(t.Context(), v, "effect", args{"drop": true})
+		want(t, fmt.Sprint("stderr in ", err), strings.Contains(fmt.Sprint(err), "about another call"), quoted)
+	}
+}
+
 func TestServerGetsItsFolderAndEnvironment(t *testing.T) {
 	t.Parallel()
 	ledger, p := testserver.NewLedger(t), run(t, pool.Options{})

@@ -40,7 +40,10 @@ func recipeOf(s *Server) recipe {
 	for _, name := range slices.Sorted(maps.Keys(s.Header)) {
 		headers = append(headers, name, strings.Join(s.Header[name], "\n"))
 	}
-	variables := s.variables()
+	if s.Env == nil {
+		env = append(env, "inherited")
+	}
+	variables := variablesOf(s.Env)
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		env = append(env, name, variables[name])
 	}
@@ -53,10 +56,10 @@ func recipeOf(s *Server) recipe {
 	return r
 }
 
-// variables returns Env by name. As for a process, the last value of a name counts.
-func (s *Server) variables() map[string]string {
-	variables := make(map[string]string, len(s.Env))
-	for _, assignment := range s.Env {
+// variablesOf returns an environment by name. As for a process, the last value of a name counts.
+func variablesOf(env []string) map[string]string {
+	variables := make(map[string]string, len(env))
+	for _, assignment := range env {
 		name, value, _ := strings.Cut(assignment, "=")
 		variables[name] = value
 	}

@@ -51,7 +51,8 @@ func (c *Call) recover(err error) *client.Message {
 		c.err = err
 		return nil
 	}
-	in, cause := c.instance, c.instance.connection.recipe.secrets.maskError(cmp.Or(ended.Cause, err))
+	in := c.instance
+	cause := in.connection.recipe.secrets.maskError(in.discreet(cmp.Or(ended.Cause, err)))
 	h := c.halted.Load()
 	if h != nil {
 		cause = h.cause

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -38,7 +39,11 @@ type secrets struct {
 
 func secretsOf(s *Server) *secrets {
 	found := &secrets{}
-	for name, value := range s.variables() {
+	env := s.Env
+	if env == nil && s.Command != "" {
+		env = os.Environ()
+	}
+	for name, value := range variablesOf(env) {
 		if !plainName.MatchString(name) && !isPath(name, value) {
 			found.add(name, value)
 			found.addPassword(value)

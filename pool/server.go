@@ -49,7 +49,8 @@ const (
 type Server struct {
 	Name string
 
-	// Command starts a stdio server, in Dir. Env is its whole environment, as NAME=VALUE.
+	// Command starts a stdio server, in Dir. Env is its whole environment, as NAME=VALUE;
+	// nil stands for that of this process.
 	Command string
 	Args    []string
 	Env     []string

@@ -158,7 +158,7 @@ func differingEnv(servers map[*Server]struct{}) []string {
 	}
 	counts := map[[2]string]int{}
 	for s := range servers {
-		for name, value := range s.variables() {
+		for name, value := range variablesOf(s.Env) {
 			counts[[2]string{name, value}]++
 		}
 	}

@@ -114,7 +114,7 @@ func (c *connection) lose(in *instance, cause error) {
 	if c.catalog == nil && !in.served || c.ladder.exhausted() {
 		c.coolDown()
 	}
-	c.fail(fmt.Errorf("server %q was lost: %w", c.name, cause), ReasonLost)
+	c.fail(fmt.Errorf("server %q was lost: %w", c.name, in.discreet(cause)), ReasonLost)
 }
 
 func (c *connection) coolDown() { c.coolUntil = time.Now().Add(cooldown) }
