@@ -21,7 +21,7 @@ const methodCallTool = "tools/call"
 type Call struct {
 	operation atomic.Pointer[client.Operation] // nil between attempts
 	halted    atomic.Pointer[halt]
-	attempts  atomic.Int32
+	attempts  atomic.Int64
 
 	// These belong to the reader.
 	request    Request
@@ -58,7 +58,7 @@ func (h *halt) apply(operation *client.Operation) {
 // Permit hook to ask, the request is sent at once; otherwise [Call.Next] sends it.
 func (v *View) Start(server string, request Request) *Call {
 	c := &Call{request: request, waiter: waiter{view: v, server: server}, index: -1}
-	c.attempts.Store(int32(min(request.Attempt, maxAttempts) + 1)) //nolint:gosec // bounded by maxAttempts
+	c.attempts.Store(int64(request.Attempt) + 1)
 	if request.Attempt > 0 || request.ResumeTask != "" {
 		c.mayHaveRun = errEarlierAttempt
 	}

@@ -178,7 +178,8 @@ func TestGuaranteesHoldUnderRandomUpsets(t *testing.T) {
 					defer v.Close()
 					_, err := callTool(t.Context(), v, tool, nil)
 					runs := f.count("tools/call " + tool)
-					if !(err == nil && runs == 1 || errors.Is(err, client.ErrNotSent) && runs == 0 || errors.Is(err, client.ErrUnknown) && runs <= 1) {
+					truthful := err == nil && runs == 1 || errors.Is(err, client.ErrNotSent) && runs == 0 || errors.Is(err, client.ErrUnknown) && runs <= 1
+					if !truthful {
 						t.Errorf("seed %d: %s ran %d times and ended in %v", seed, tool, runs, err)
 					}
 				})

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -34,9 +35,14 @@ func dialBank(ctx context.Context) (io.ReadWriteCloser, error) {
 func Example() {
 	ctx, stop := context.WithCancel(context.Background())
 	p := pool.New(pool.Options{})
-	stopped := make(chan error)
-	go func() { stopped <- p.Run(ctx) }()
-	defer func() { stop(); <-stopped }()
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := p.Run(ctx); err != nil {
+			log.Print(err)
+		}
+	})
+	defer running.Wait()
+	defer stop()
 
 	conversation := p.View(pool.ViewOptions{})
 	defer conversation.Close()
@@ -78,9 +84,14 @@ func Example() {
 func ExampleView_Child() {
 	ctx, stop := context.WithCancel(context.Background())
 	p := pool.New(pool.Options{})
-	stopped := make(chan error)
-	go func() { stopped <- p.Run(ctx) }()
-	defer func() { stop(); <-stopped }()
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := p.Run(ctx); err != nil {
+			log.Print(err)
+		}
+	})
+	defer running.Wait()
+	defer stop()
 
 	agent := p.View(pool.ViewOptions{})
 	if err := agent.Add(pool.Server{Name: "bank", Dial: dialBank}); err != nil {

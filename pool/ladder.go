@@ -17,11 +17,11 @@ var (
 	httpDelays  = seconds(0, 1, 4, 16, 30, 30, 30, 30)
 )
 
-func seconds(counts ...time.Duration) []time.Duration {
-	for i := range counts {
-		counts[i] *= time.Second
+func seconds(counts ...int) (delays []time.Duration) {
+	for _, n := range counts {
+		delays = append(delays, time.Duration(n)*time.Second)
 	}
-	return counts
+	return delays
 }
 
 // ladder times the attempts that the pool makes by itself. Those that demand causes leave it alone.

@@ -41,7 +41,7 @@ func (v *View) SetLogLevel(ctx context.Context, level string) error {
 			running = append(running, in)
 		}
 	}
-	v.logLevel.Store(int32(severity))
+	v.logLevel.Store(int64(severity))
 	v.pool.unlock()
 
 	var group sync.WaitGroup

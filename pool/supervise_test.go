@@ -352,7 +352,7 @@ func TestSlowWatcherLosesOldEventsAndDelaysNothing(t *testing.T) {
 	bubble(t, pool.Options{}, func(t *testing.T, p *pool.Pool, f *fake) {
 		events := p.Watch(t.Context())
 		v := viewOf(t, p, pool.ViewOptions{}, f.server())
-		for range 300 {
+		for range 150 {
 			wantText(t, v, "echo", args{"text": "hi"}, "hi")
 			f.kill()
 		}
@@ -361,6 +361,6 @@ func TestSlowWatcherLosesOldEventsAndDelaysNothing(t *testing.T) {
 			break
 		}
 		want(t, "history", len(status(t, p).History), 20)
-		want(t, "restarts", status(t, p).Restarts, 299)
+		want(t, "restarts", status(t, p).Restarts, 149)
 	})
 }

@@ -20,7 +20,7 @@ type View struct {
 	id      string // the owner of its calls
 
 	version  atomic.Uint64
-	logLevel atomic.Int32 // written under Pool.mu
+	logLevel atomic.Int64 // written under Pool.mu
 	snapshot atomic.Pointer[Snapshot]
 
 	// Guarded by Pool.mu. The maps are nil until needed, since most views use few of them.
