@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"errors"
 	"net/url"
 	"slices"
 	"time"
@@ -15,8 +14,8 @@ import (
 	"github.com/holdfast-mcp/holdfast/internal/weburl"
 )
 
-// authorizationTime is how long a person has to finish a login.
-const authorizationTime = 15 * time.Minute
+// LoginTimeout is how long a person has to finish a login.
+const LoginTimeout = 15 * time.Minute
 
 // pending is an authorization for which a person has been sent to the issuer.
 type pending struct {
@@ -34,7 +33,7 @@ type pending struct {
 // process with the same [Store] may call. A later Begin voids this one.
 func (c *Credentials) Begin(ctx context.Context, redirectURL string) (authURL string, err error) {
 	if c.config.ClientCredentials {
-		return "", errors.New("oauth: this server is set to use client credentials, and needs no login")
+		return "", stepAuthorization.fail(ErrUnsupported, "this server is set to use client credentials, which need no login")
 	}
 	demand, err := c.web.provoke(ctx)
 	if err != nil {
@@ -115,7 +114,7 @@ func (c *Credentials) begin(ctx context.Context, l *login, redirectURL string) (
 		State:       rand.Text(),
 		Verifier:    oauth2.GenerateVerifier(),
 		NeedsIssuer: issuer.NamesItself,
-		Expiry:      time.Now().Add(authorizationTime),
+		Expiry:      time.Now().Add(LoginTimeout),
 	}
 	request := oauth2.Config{ClientID: g.Client.ID, RedirectURL: redirectURL, Scopes: g.Scopes, Endpoint: oauth2.Endpoint{AuthURL: endpoint.String()}}
 	return request.AuthCodeURL(l.Pending.State, oauth2.S256ChallengeOption(l.Pending.Verifier), oauth2.SetAuthURLParam("resource", g.Resource)), nil

@@ -131,7 +131,7 @@ func TestWrongResponseLeavesTheLoginOpen(t *testing.T) {
 func TestLoginTimesOut(t *testing.T) {
 	withSite(t, func(t *testing.T, s *site) {
 		s.override("/authorize", func(w http.ResponseWriter, r *http.Request) {
-			time.Sleep(authorizationTime + time.Second)
+			time.Sleep(LoginTimeout + time.Second)
 			s.ServeHTTP(w, r)
 		})
 		wantError(t, s.logIn(s.credentials(Config{})), ErrRefused)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Restart replaces each connection of that name that is not idle, at once and whatever its ladder
@@ -67,6 +68,7 @@ func (p *Pool) restartEach(server string, chosen func(*connection) bool) {
 	defer p.unlock()
 	for _, c := range p.named(server) {
 		if chosen(c) {
+			c.coolUntil = time.Time{}
 			c.restart()
 		}
 	}

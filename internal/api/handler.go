@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/holdfast-mcp/holdfast/gateway"
+	"github.com/holdfast-mcp/holdfast/internal/logins"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -18,6 +19,9 @@ type Daemon interface {
 	// ReloadTrust reads each attached folder's servers again, and whether they are trusted.
 	ReloadTrust()
 	Check(context.Context) Checkup
+	Logins() *logins.Book
+	// LoginChanged brings the server's connections, on every replica, in line with a login or logout.
+	LoginChanged(logins.Change)
 	// Stop begins a graceful shutdown.
 	Stop()
 }
@@ -40,6 +44,9 @@ func NewHandler(g *gateway.Gateway, d Daemon) http.Handler {
 	mux.Handle("GET /api/tasks", endpoint(h.tasks))
 	mux.Handle("GET /api/tasks/{id}", endpoint(h.task))
 	mux.Handle("POST /api/tasks/{id}/cancel", endpoint(h.cancelTask))
+	mux.Handle("POST /api/servers/{name}/login", endpoint(h.beginLogin))
+	mux.Handle("POST /api/servers/{name}/login/finish", endpoint(h.finishLogin))
+	mux.Handle("POST /api/servers/{name}/logout", endpoint(h.logout))
 
 	mux.Handle("GET /api/servers/{name}/logs", forAdmins(http.HandlerFunc(h.logs)))
 	mux.Handle("POST /api/servers/{name}/restart", forAdmins(endpoint(h.restart)))

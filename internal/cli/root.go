@@ -66,7 +66,7 @@ have run.`,
 	group("Look", a.statusCommand(), a.logsCommand(), a.doctorCommand())
 	group("Use", a.toolsCommand(), a.callCommand(), a.tasksCommand(), a.approvalsCommand(), a.approveCommand(), a.rejectCommand())
 	group("Manage", a.importCommand(), a.addCommand(), a.removeCommand(), a.enableCommand(), a.disableCommand(), a.restartCommand(),
-		a.trustCommand(), a.tokenCommand())
+		a.trustCommand(), a.loginCommand(), a.logoutCommand(), a.tokenCommand())
 	root.AddCommand(a.versionCommand(), a.daemonCommand())
 	return root
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-mcp/holdfast/internal/api"
 	"github.com/holdfast-mcp/holdfast/internal/auth"
 	"github.com/holdfast-mcp/holdfast/internal/config"
+	"github.com/holdfast-mcp/holdfast/internal/logins"
 	"github.com/holdfast-mcp/holdfast/internal/process"
 	"github.com/holdfast-mcp/holdfast/internal/statedir"
 )
@@ -48,6 +49,7 @@ type daemon struct {
 	gateway    *gateway.Gateway
 	auth       *auth.Authenticator // nil where nobody needs a token
 	ownerToken string
+	logins     *logins.Book
 	usage      *usage
 	program    *program
 
@@ -145,7 +147,7 @@ func (d *daemon) run(ctx context.Context, first *config.Config, socket, port net
 
 func (d *daemon) openGateway(ctx context.Context, first *config.Config) (err error) {
 	options := gateway.Options{
-		StateDir: string(d.Dir), NATS: d.NATS, Logger: d.Logger, Version: d.Version,
+		StateDir: string(d.Dir), NATS: d.NATS, Logger: d.Logger, Version: d.Version, Credentials: d.credentials,
 		Retention: first.Retention, ApprovalTimeout: first.ApprovalTimeout, StoreBytes: first.Limits.StoreBytes,
 	}
 	if !d.background() && !d.NoAuth {
@@ -163,6 +165,7 @@ func (d *daemon) configure(ctx context.Context, first *config.Config) (err error
 			return err
 		}
 	}
+	d.openLogins()
 	return d.apply(first)
 }
 

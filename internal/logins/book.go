@@ -26,8 +26,15 @@ type holder struct{ principal, server string }
 // A Login is one principal's, to one remote server.
 type Login struct {
 	*oauth.Credentials
-	// Server is the recipe that it was made for.
-	Server pool.Server
+	Principal string
+	Server    pool.Server
+}
+
+// A Change is a login or a logout, as replicas tell each other of it.
+type Change struct {
+	Principal string `json:"principal"`
+	Server    string `json:"server"`
+	LoggedIn  bool   `json:"loggedIn"`
 }
 
 // New returns a Book of the logins in store.
@@ -60,7 +67,7 @@ func (b *Book) Open(principal string, s pool.Server) (*Login, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	key := holder{principal, s.Name}
-	if known := b.latest[key]; known != nil && known.Server.URL == s.URL && known.Server.Login == s.Login {
+	if known := b.latest[key]; known != nil && known.Server.URL == s.URL && known.Server.Login == s.Login && known.Server.Share == s.Share {
 		return known, nil
 	}
 	settings := config.OAuthOf(s)
@@ -75,7 +82,7 @@ func (b *Book) Open(principal string, s pool.Server) (*Login, error) {
 	if err != nil {
 		return nil, fmt.Errorf("server %q: %w", s.Name, err)
 	}
-	b.latest[key] = &Login{credentials, s}
+	b.latest[key] = &Login{credentials, principal, s}
 	return b.latest[key], nil
 }
 
