@@ -137,6 +137,7 @@ func TestClusterOutlivesEachNode(t *testing.T) {
 			return err == nil
 		})
 		nats.Start(int(node))
+		eventually(t, "the lease is renewed", func() bool { return s.Ready() == nil })
 	}
 	eventually(t, "reads work", func() bool { return failure(log.Read(t.Context(), 0)) == nil })
 	wantRecords(t, collect(t, log.Read(t.Context(), 0)), 1, 3)
