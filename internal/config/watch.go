@@ -31,7 +31,7 @@ func Watch(ctx context.Context, path string, report func(*Config, error)) error 
 	if err != nil {
 		return fmt.Errorf("watching %s: %w", path, err)
 	}
-	defer events.Close()
+	defer func() { _ = events.Close() }()
 
 	w := watch{path: path, events: events, report: report}
 	due := time.NewTimer(0)

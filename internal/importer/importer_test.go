@@ -25,10 +25,9 @@ type laptop struct {
 
 func newLaptop(t *testing.T) *laptop {
 	home := t.TempDir()
-	return &laptop{T: t, home: home, Importer: Importer{
+	return &laptop{T: t, home: home,
 		Machine:    Machine{OS: "linux", Home: home, Dir: filepath.Join(home, "project"), Getenv: func(string) string { return "" }},
-		Executable: executable, StateDir: filepath.Join(home, "state"), ConfigPath: filepath.Join(home, "holdfast", "config.json"),
-	}}
+		Executable: executable, StateDir: filepath.Join(home, "state"), ConfigPath: filepath.Join(home, "holdfast", "config.json")}
 }
 
 func (l *laptop) must(err error) {

@@ -29,7 +29,7 @@ type rewrite struct {
 }
 
 func leftAlone(format string, args ...any) rewrite {
-	return rewrite{Change: Change{Reason: fmt.Sprintf(format, args...)}}
+	return rewrite{Reason: fmt.Sprintf(format, args...)}
 }
 
 func (p *planner) file(ctx context.Context, t target) (*File, error) {

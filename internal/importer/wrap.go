@@ -67,9 +67,9 @@ func (p *planner) wrap(f *File, d config.Declaration, entry config.Entry) rewrit
 	for i, word := range shim {
 		sources[i] = document.Quote(word)
 	}
-	program, args := sources[0], append(sources[1:], line.command.Source())
+	program, args := sources[0], slices.Concat(sources[1:], []string{line.command.Source()})
 
-	r := rewrite{Change: Change{Before: abridge(words), After: strings.Join(shim, " ") + " " + abridge(words)}}
+	r := rewrite{Before: abridge(words), After: strings.Join(shim, " ") + " " + abridge(words)}
 	delete(f.notes, entryID(d.Node))
 	switch list := "[" + strings.Join(args, ", ") + "]"; {
 	case line.isList():
@@ -104,7 +104,7 @@ func (p *planner) repoint(line commandLine) rewrite {
 func (l commandLine) unwrap(kept int, n note) rewrite {
 	words := l.words()
 	shim := len(words) - kept
-	r := rewrite{Change: Change{Before: words[0] + " stdio … -- " + abridge(words[shim:]), After: abridge(words[shim:])}}
+	r := rewrite{Before: words[0] + " stdio … -- " + abridge(words[shim:]), After: abridge(words[shim:])}
 	switch program := l.nodes()[shim].Source(); {
 	case l.isList():
 		r.steps = once(l.command.DropFirst(shim))

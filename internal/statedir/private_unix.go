@@ -15,7 +15,7 @@ func makePrivate(path string) error {
 	if err != nil || info.Mode().Perm() == 0o700 {
 		return err
 	}
-	return os.Chmod(path, 0o700)
+	return os.Chmod(path, 0o700) //nolint:gosec // a folder needs its x bit
 }
 
 // shortDir returns a private folder with a short path. It ignores TMPDIR, which
