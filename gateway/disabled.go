@@ -33,6 +33,13 @@ func (g *Gateway) SetDisabled(ctx context.Context, server string, off bool) (err
 	return g.loadDisabled(ctx)
 }
 
+// Disabled reports whether [Gateway.SetDisabled] has switched a server off.
+func (g *Gateway) Disabled(server string) bool {
+	g.disabled.mu.Lock()
+	defer g.disabled.mu.Unlock()
+	return g.disabled.names[server]
+}
+
 func (g *Gateway) hearDisabled([]byte) {
 	_ = g.loadDisabled(g.stopping) // the sweep tries again
 }

@@ -116,10 +116,20 @@ func TestCommandsReachAServerThatAClientWraps(t *testing.T) {
 	w := laptop(t)
 	cmd := wrapped(w)
 	cmd.Env = append(cmd.Env, "ACCOUNT=work")
-	wantEcho(w, window(w, cmd), "echo")
+	c, shim := w.Spawn(cmd)
+	c.Initialize()
+	wantEcho(w, c, "echo")
 	w.WantIn(w.Run("call", "wrapped", "where", `{"key": "ACCOUNT"}`), " work")
 	w.WantIn(w.Run("doctor"), "ok", "wrapped")
 	w.WantIn(w.Run("__complete", "logs", ""), "wrapped\n")
+
+	c.CloseStdin()
+	shim.Wait()
+	w.WantIn(w.Run("tools"), "wrapped")
+	w.Run("disable", "wrapped")
+	w.Run("stop")
+	w.Run("enable", "wrapped")
+	wantEcho(w, window(w, wrapped(w)), "echo")
 }
 
 func TestWatchingShowsACrashAndItsLog(t *testing.T) {
@@ -174,14 +184,13 @@ exec "$@"`)
 		"leaky":     rig.Entry(append(escape, w.Command(testserver.Script{})...)),
 		"contained": rig.Entry(append([]string{engine, "run", "image"}, w.Command(testserver.Script{})...)),
 	}})
-	w.Run("tools")
+	report := w.Run("doctor")
 	text, err := os.ReadFile(w.Path("escaped"))
 	w.Must(err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	w.Must(err)
 	t.Cleanup(func() { _ = syscall.Kill(pid, syscall.SIGKILL) })
 
-	report := w.Run("doctor")
 	w.WantIn(report, "kill "+strconv.Itoa(pid), "docker stop older")
 	if survivors := regexp.MustCompile(`(?m)^survivor`).FindAllString(report, -1); len(survivors) != 2 {
 		t.Fatalf("want two survivors in:\n%s", report)

@@ -193,8 +193,9 @@ func TestAFoldersServersRunOnlyAsTheyWereTrusted(t *testing.T) {
 
 	w.Run("trust", "--yes")
 	wantEcho(w, c, "s__echo")
+	w.Run("call", "s", "echo") // leaves a second process, with no client
 	w.Run("trust", "--revoke")
-	w.Eventually("the server to stop", func() bool { return len(w.Living(testserver.Start)) == 0 })
+	w.Eventually("the servers to stop", func() bool { return len(w.Living(testserver.Start)) == 0 })
 	c.Call("s__effect", rig.Object{"key": "revoked"})
 
 	w.Run("trust", "--yes")

@@ -15,10 +15,11 @@ func NoServer(name string) *Error {
 	return errorf(http.StatusNotFound, "there is no server called %.100q; `holdfast status` lists those there are", name)
 }
 
-// server returns the name in the request's path, if a server has it.
+// server returns the name in the request's path, if a server has it. A wrapped server
+// is in no status while its client is closed, but must be able to be enabled again.
 func (h *handler) server(r *http.Request) (string, error) {
 	name := r.PathValue("name")
-	if !slices.ContainsFunc(h.gateway.Pool().Status(), func(s pool.Status) bool { return s.Name == name }) {
+	if !h.gateway.Disabled(name) && !slices.ContainsFunc(h.gateway.Pool().Status(), func(s pool.Status) bool { return s.Name == name }) {
 		return "", NoServer(name)
 	}
 	return name, nil
@@ -46,9 +47,15 @@ func (c *Client) Enable(ctx context.Context, server string) error {
 	return c.post(ctx, serverPath(server, "enable"))
 }
 
-// enable takes any name: a wrapped server is unknown while its client is closed.
 func (h *handler) enable(r *http.Request) (any, error) {
-	return done, h.gateway.SetDisabled(r.Context(), r.PathValue("name"), false)
+	name, err := h.server(r)
+	if err != nil {
+		return nil, err
+	}
+	if server := h.gateway.Root().Server(name); server != nil && server.Disabled {
+		return nil, errorf(http.StatusConflict, `%s is disabled by its entry in the config; take "disabled" out there`, name)
+	}
+	return done, h.gateway.SetDisabled(r.Context(), name, false)
 }
 
 // Disable stops a server, and keeps it from starting, across restarts and replicas.

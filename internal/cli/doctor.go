@@ -20,7 +20,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Start each server, and say what is wrong",
 		Long: `doctor starts each server that is configured, trusted in this folder, or wrapped by
-an open client. It says what is wrong and how to fix it, and reports processes and
+a client. It says what is wrong and how to fix it, and reports processes and
 containers that have outlived their server. It exits with 1 if a server or the
 config is broken.`,
 		Args: cobra.NoArgs,

@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-mcp/holdfast/internal/api"
-	"github.com/holdfast-mcp/holdfast/pool"
 )
 
 func (a *app) restartCommand() *cobra.Command {
@@ -17,7 +14,7 @@ func (a *app) restartCommand() *cobra.Command {
 }
 
 func (a *app) enableCommand() *cobra.Command {
-	return a.serverCommand("enable", "Let a disabled server start again", "Enabled", enable)
+	return a.serverCommand("enable", "Let a disabled server start again", "Enabled", (*api.Client).Enable)
 }
 
 func (a *app) disableCommand() *cobra.Command {
@@ -49,25 +46,6 @@ func (a *app) serverCommand(verb, short, did string, act func(*api.Client, conte
 			return nil
 		},
 	})
-}
-
-// enable also says when that was not enough.
-func enable(gateway *api.Client, ctx context.Context, server string) error { //nolint:revive // the shape of a method expression
-	if err := gateway.Enable(ctx, server); err != nil {
-		return err
-	}
-	status, err := gateway.Status(ctx)
-	if err != nil {
-		return err
-	}
-	i := slices.IndexFunc(status.Servers, func(s api.Server) bool { return s.Name == server })
-	switch {
-	case i < 0:
-		return fmt.Errorf("no server is called %q just now; one that a client wraps will start when that client does", server)
-	case status.Servers[i].State == pool.StateDisabled:
-		return fmt.Errorf("%s is also disabled by its entry in %s; change that too", server, cmp.Or(status.Gateway.Config, "the config"))
-	}
-	return nil
 }
 
 func (a *app) stopCommand() *cobra.Command {

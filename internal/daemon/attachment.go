@@ -1,11 +1,7 @@
 package daemon
 
 import (
-	"cmp"
-	"errors"
-
-	"maps"
-	"net/http"
+	"reflect"
 	"slices"
 
 	"github.com/holdfast-mcp/holdfast/gateway"
@@ -14,128 +10,128 @@ import (
 	"github.com/holdfast-mcp/holdfast/pool"
 )
 
+// maxDeparted is how many attachments are remembered after their clients have left.
+const maxDeparted = 128
+
 // An attachment is a shim or a command, with the servers as its folder and environment make them.
+// Those servers may run on after it has left, so it is remembered: an edit must still reach them.
+// daemon.mu guards it.
 type attachment struct {
 	api.Attachment
-	view   *pool.View
-	serial uint64 // orders attachments by age
-}
-
-func (a *attachment) caller() config.Caller { return config.Caller{Dir: a.Dir, Env: a.Env} }
-
-func (d *daemon) serveStream(w http.ResponseWriter, r *http.Request) {
-	request, err := api.ReadAttachment(r)
-	if err != nil {
-		api.Answer(w, nil, err)
-		return
-	}
-	// A shim tries again by itself, and starts the newer program. A command would just fail.
-	if d.background() && !request.Borrow && d.program.replaced() && !d.busy() {
-		d.Logger.Info("stopping", "reason", "upgraded")
-		d.stop()
-		api.Answer(w, nil, errors.New("the daemon is making way for a newer one"))
-		return
-	}
-	a, err := d.attach(request)
-	if err != nil {
-		api.Answer(w, nil, err)
-		return
-	}
-	defer d.detach(a)
-
-	stream, err := api.AcceptStream(w)
-	if err != nil {
-		return
-	}
-	defer stream.Close()
-	if err := d.gateway.ServeStream(r.Context(), stream, gateway.Stream{Principal: gateway.Local, View: a.view, Only: a.Name}); err != nil {
-		d.Logger.Debug("a stream ended", "error", err)
-	}
+	servers []pool.Server // less those that it borrows
+	view    *pool.View    // nil once it has left
 }
 
 func (d *daemon) attach(request api.Attachment) (*attachment, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.attached++
-	a := &attachment{Attachment: request, serial: d.attached}
-	servers := d.serversOf(a)
+	a := &attachment{Attachment: request, servers: d.resolve(request)}
 	if len(a.Command) > 0 {
-		a.Name = servers[0].Name
-	} else if a.Name != "" && len(servers) == 0 {
+		a.Name = a.servers[0].Name
+	}
+	servers := d.withBorrowed(a)
+	if a.Name != "" && len(servers) == 0 {
 		return nil, api.NoServer(a.Name)
 	}
-	a.view = d.gateway.Pool().View(pool.ViewOptions{Name: "shim", Principal: gateway.Local.Name})
+	a.view = d.newView()
 	if err := a.view.SetServers(servers); err != nil {
 		a.view.Close()
 		return nil, err
 	}
-	d.attachments[a] = struct{}{}
+	d.attachments = append(d.attachments, a)
 	return a, nil
+}
+
+// newView has a name, which keeps its servers on this replica.
+func (d *daemon) newView() *pool.View {
+	return d.gateway.Pool().View(pool.ViewOptions{Name: "shim", Principal: gateway.Local.Name})
 }
 
 func (d *daemon) detach(a *attachment) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	delete(d.attachments, a)
 	a.view.Close()
+	a.view = nil
+
+	departed := 0
+	for i, other := range slices.Backward(d.attachments) {
+		if other.view != nil {
+			continue
+		}
+		if departed == maxDeparted || other != a && reflect.DeepEqual(other.servers, a.servers) {
+			d.attachments = slices.Delete(d.attachments, i, i+1)
+		} else {
+			departed++
+		}
+	}
 }
 
 // furnish brings each attachment's servers up to date. d.mu is held.
 func (d *daemon) furnish() {
-	// Borrowers come last, so that they keep nothing that their lenders have lost.
-	for _, borrowers := range []bool{false, true} {
-		for a := range d.attachments {
-			if a.Borrow != borrowers {
-				continue
-			}
-			if err := a.view.SetServers(d.serversOf(a)); err != nil {
-				d.Logger.Warn("a shim keeps its old servers", "error", err)
-			}
+	for _, a := range d.attachments {
+		old := a.servers
+		if a.servers = d.resolve(a.Attachment); a.view == nil && !reflect.DeepEqual(old, a.servers) {
+			d.retire(old, a.servers)
+		}
+	}
+	for _, a := range d.attachments {
+		if a.view == nil {
+			continue
+		}
+		if err := a.view.SetServers(d.withBorrowed(a)); err != nil {
+			d.Logger.Warn("a shim keeps its old servers", "error", err)
 		}
 	}
 }
 
-// serversOf returns the servers that an attachment asks for. d.mu is held.
-func (d *daemon) serversOf(a *attachment) []pool.Server {
-	if len(a.Command) > 0 {
-		return d.mark(d.config.Wrapped(a.Name, a.Command, a.caller()))
+// retire shows the pool an edit of servers that no view has any more, so that it stops what still runs of them.
+func (d *daemon) retire(old, now []pool.Server) {
+	view := d.newView()
+	defer view.Close()
+	if view.SetServers(old) == nil {
+		_ = view.SetServers(now) // if it fails, they stop when idle
 	}
-	var servers []pool.Server
-	if a.Name == "" || a.Borrow {
-		servers = d.inWorkspace(a.caller())
-	} else {
-		servers = d.config.ForShim(a.caller())
-	}
-	servers = d.mark(servers...)
-	if a.Borrow {
-		servers = d.borrow(servers, a.Dir)
-	}
-	if a.Name != "" {
-		servers = slices.DeleteFunc(servers, func(s pool.Server) bool { return s.Name != a.Name })
-	}
-	return servers
 }
 
-// borrow adds the servers that only shims have. Where several have one name, a shim
-// in dir wins, and then the newest.
-func (d *daemon) borrow(servers []pool.Server, dir string) []pool.Server {
-	taken := map[string]bool{}
+// resolve returns the servers that the config and the folder give an attachment. d.mu is held.
+func (d *daemon) resolve(a api.Attachment) []pool.Server {
+	caller := config.Caller{Dir: a.Dir, Env: a.Env}
+	switch {
+	case len(a.Command) > 0:
+		return d.mark(d.config.Wrapped(a.Name, a.Command, caller))
+	case a.Name == "" || a.Borrow:
+		return named(a.Name, d.mark(d.inWorkspace(caller)...))
+	}
+	return named(a.Name, d.mark(d.config.ForShim(caller)...))
+}
+
+// named keeps the server of that name, or all for "".
+func named(name string, servers []pool.Server) []pool.Server {
+	return slices.DeleteFunc(servers, func(s pool.Server) bool { return name != "" && s.Name != name })
+}
+
+// withBorrowed adds, for an attachment that borrows, the wrapped servers and whatever else status
+// shows. Among namesakes its own wins, then one of its folder, then the newest. d.mu is held.
+func (d *daemon) withBorrowed(a *attachment) []pool.Server {
+	if !a.Borrow {
+		return a.servers
+	}
+	servers, taken, shown := slices.Clone(a.servers), map[string]bool{}, map[string]bool{}
 	for _, server := range servers {
 		taken[server.Name] = true
 	}
-	lenders := slices.SortedFunc(maps.Keys(d.attachments), func(a, b *attachment) int { return cmp.Compare(b.serial, a.serial) })
+	for _, status := range d.gateway.Pool().Status() {
+		shown[status.Name] = true
+	}
 	for _, sameFolder := range []bool{true, false} {
-		for _, lender := range lenders {
-			if lender.Borrow || (lender.Dir == dir) != sameFolder {
-				continue
-			}
-			for _, server := range lender.view.Servers() {
-				if !taken[server.Name] {
+		for _, lender := range slices.Backward(d.attachments) {
+			for _, server := range lender.servers {
+				if (lender.Dir == a.Dir) == sameFolder && !taken[server.Name] && (len(lender.Command) > 0 || shown[server.Name]) {
 					taken[server.Name] = true
-					servers = append(servers, *server)
+					servers = append(servers, server)
 				}
 			}
 		}
 	}
-	return servers
+	return named(a.Name, servers)
 }

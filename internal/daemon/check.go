@@ -54,7 +54,6 @@ func (d *daemon) check(ctx context.Context, parent *pool.View) (checkup api.Chec
 	view := parent.Child(pool.ViewOptions{Principal: gateway.PrincipalOf(ctx).Name, Capabilities: wire.Raw(api.TerminalCapabilities)})
 	defer view.Close()
 	servers := view.Servers()
-	checkup.Survivors = d.survivors(ctx, servers)
 	checkup.Servers = make([]api.Finding, len(servers))
 	var checks errgroup.Group
 	checks.SetLimit(startsAtOnce)
@@ -65,6 +64,7 @@ func (d *daemon) check(ctx context.Context, parent *pool.View) (checkup api.Chec
 		})
 	}
 	_ = checks.Wait()
+	checkup.Survivors = d.survivors(ctx, servers)
 
 	for _, status := range view.Status() {
 		for _, dropped := range status.Dropped {

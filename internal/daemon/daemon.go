@@ -55,9 +55,8 @@ type daemon struct {
 
 	mu          sync.Mutex // guards the rest, and is held while a config is applied
 	config      *config.Config
-	configError error // why the file on disk is not the config in use
-	attachments map[*attachment]struct{}
-	attached    uint64 // how many there have been
+	configError error         // why the file on disk is not the config in use
+	attachments []*attachment // oldest first
 }
 
 // Run serves until ctx ends or the daemon is told to stop, and then shuts down gracefully.
@@ -66,7 +65,7 @@ func Run(ctx context.Context, options Options) error {
 	defer stop()
 	d := &daemon{
 		Options: options, started: time.Now(), stop: stop,
-		usage: newUsage(), program: runningProgram(), attachments: map[*attachment]struct{}{},
+		usage: newUsage(), program: runningProgram(),
 	}
 
 	// What can be refused is refused before a running daemon is asked to make way.
