@@ -43,7 +43,7 @@ func Watch(ctx context.Context, path string, report func(*Config, error)) error 
 			if slices.Contains(w.route, filepath.Clean(event.Name)) {
 				due.Reset(settle)
 			}
-		case <-events.Errors: // events were lost
+		case <-events.Errors: //nolint:errcheck // whatever it is, events may have been lost
 			due.Reset(settle)
 		case <-due.C:
 			if !w.follow() {
