@@ -1,0 +1,56 @@
+package telemetry
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+
+	"github.com/holdfast-mcp/holdfast/gateway"
+	"github.com/holdfast-mcp/holdfast/internal/wire"
+)
+
+// format is the version of the audit log's lines.
+const format = 1
+
+// A Record says who called what, and how it ended.
+type Record struct {
+	Format     int       `json:"v"`
+	Time       time.Time `json:"time"` // of the end
+	Kind       string    `json:"kind"` // call or decision
+	Principal  string    `json:"principal"`
+	Server     string    `json:"server"`
+	Tool       string    `json:"tool"`
+	Outcome    string    `json:"outcome"`
+	DurationMs float64   `json:"durationMs,omitzero"`
+	// Cause is holdfast's reason for not_sent or unknown.
+	Cause   string `json:"cause,omitzero"`
+	TraceID string `json:"traceId,omitzero"`
+	Claim   *Claim `json:"claim,omitzero"`
+}
+
+// A Claim is a caller's own word, which nothing has checked, that its call belongs to some record of its own.
+type Claim struct {
+	ParentAnchor  string `json:"parentAnchor"`
+	PrincipalHash string `json:"principalHash"`
+}
+
+// A line of the audit log is a Record and what only the log has.
+type line struct {
+	Record
+	By        string   `json:"by,omitzero"`
+	Reason    string   `json:"reason,omitzero"`
+	Arguments wire.Raw `json:"arguments,omitzero"`
+	Result    wire.Raw `json:"result,omitzero"`
+}
+
+func recordOf(kind string, call *gateway.Call, now time.Time) Record {
+	r := Record{Format: format, Time: now.UTC(), Kind: kind, Principal: call.Principal, Server: call.Server, Tool: call.Tool}
+	if call.TraceParent != "" {
+		r.TraceID = call.TraceParent[len("00-"):][:32]
+	}
+	if call.Anchor != "" {
+		sum := sha256.Sum256([]byte(call.Principal))
+		r.Claim = &Claim{call.Anchor, "sha256:" + hex.EncodeToString(sum[:])}
+	}
+	return r
+}
