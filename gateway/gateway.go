@@ -88,10 +88,7 @@ func New(ctx context.Context, options Options) (*Gateway, error) {
 	g.node = cluster.New(g.store)
 	g.pool = pool.New(pool.Options{
 		CacheDir: filepath.Join(options.StateDir, "catalogues"), Linger: true, Logger: g.log,
-		Credentials: options.Credentials, Connect: g.connect, OnStatus: g.observer.ServerChanged,
-		OnSkip: func(server string, why pool.Reason) {
-			g.observer.Happened(Incident{Kind: RestartSkipped, Server: server, Detail: string(why), Count: 1})
-		},
+		Credentials: options.Credentials, Connect: g.connect, OnStatus: g.observer.ServerChanged, OnSkip: g.observer.RestartSkipped,
 	})
 	g.root = g.pool.View(pool.ViewOptions{})
 	g.sessions = newSessions(g)

@@ -16,6 +16,7 @@ type Observer interface {
 	CallEnded(*Call, Ending)
 	Happened(Incident)
 	ServerChanged(pool.Event)
+	RestartSkipped(pool.Event)
 }
 
 // Call describes one tool call. Server and Tool are always ones that exist.
@@ -47,13 +48,12 @@ type Ending struct {
 // An Incident is something worth counting that is not a call.
 type Incident struct {
 	Kind IncidentKind
-	// Detail is one of a fixed set of words: the limit, the verdict, or why a restart was skipped.
+	// Detail is one of a fixed set of words: the limit, or the verdict.
 	Detail string
 	// Count is 1, except for lagged events.
 	Count int
-	// Server is set for a skipped restart, and Call for a takeover or a decision.
-	Server string
-	Call   *Call
+	// Call is set for a takeover or a decision.
+	Call *Call
 	// By and Reason belong to a decision.
 	By, Reason string
 }
@@ -63,20 +63,20 @@ type IncidentKind string
 
 // The kinds of incident.
 const (
-	Refused        IncidentKind = "refused"
-	Resumed        IncidentKind = "resumed"
-	Lagged         IncidentKind = "lagged"
-	TakenOver      IncidentKind = "taken_over"
-	Decided        IncidentKind = "decided"
-	RestartSkipped IncidentKind = "restart_skipped"
+	Refused   IncidentKind = "refused"
+	Resumed   IncidentKind = "resumed"
+	Lagged    IncidentKind = "lagged"
+	TakenOver IncidentKind = "taken_over"
+	Decided   IncidentKind = "decided"
 )
 
 type unobserved struct{}
 
-func (unobserved) CallStarted(*Call)        {}
-func (unobserved) CallEnded(*Call, Ending)  {}
-func (unobserved) Happened(Incident)        {}
-func (unobserved) ServerChanged(pool.Event) {}
+func (unobserved) CallStarted(*Call)         {}
+func (unobserved) CallEnded(*Call, Ending)   {}
+func (unobserved) Happened(Incident)         {}
+func (unobserved) ServerChanged(pool.Event)  {}
+func (unobserved) RestartSkipped(pool.Event) {}
 
 func (g *Gateway) refused(limit string) {
 	g.observer.Happened(Incident{Kind: Refused, Detail: limit, Count: 1})

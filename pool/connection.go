@@ -77,7 +77,7 @@ func (p *Pool) newConnection(k key, e *entry) *connection {
 	c := &connection{
 		pool: p, id: p.lastID, name: e.server.Name, recipe: e.recipe, remote: e.server.remote(),
 		wake: make(chan struct{}, 1),
-		key:  k, owner: e.owner.options.Name, links: map[*link]struct{}{},
+		key:  k, server: e.server, owner: e.owner.options.Name, links: map[*link]struct{}{},
 		state: StateIdle, since: time.Now(), ladder: ladder{delays: stdioDelays},
 	}
 	if c.remote {
@@ -221,7 +221,8 @@ func (c *connection) skip(why Reason) {
 	}
 	c.skips[why]++
 	if onSkip := c.pool.options.OnSkip; onSkip != nil {
-		c.pool.later(func() { onSkip(c.name, why) })
+		event := c.stamp(Event{State: c.state, Reason: why})
+		c.pool.later(func() { onSkip(event) })
 	}
 }
 
@@ -246,6 +247,7 @@ func (c *connection) record(e Event) {
 
 func (c *connection) stamp(e Event) Event {
 	e.Time, e.Server, e.Connection, e.Principal = time.Now(), c.name, c.id, c.key.principal
+	e.Transport = c.server.transport()
 	return e
 }
 

@@ -160,7 +160,7 @@ func TestQueuedAdditionChecksAgainBeforeItStarts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var skips record[pool.Reason]
-			bubble(t, pool.Options{OnSkip: func(_ string, why pool.Reason) { skips.add(why) }}, func(t *testing.T, p *pool.Pool, f *fake) {
+			bubble(t, pool.Options{OnSkip: func(e pool.Event) { skips.add(e.Reason) }}, func(t *testing.T, p *pool.Pool, f *fake) {
 				var revoked atomic.Bool
 				v := viewOf(t, p, pool.ViewOptions{Trust: func(*pool.Server) bool { return !revoked.Load() }}, f.server("old"))
 				catalog(t, v)

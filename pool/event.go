@@ -51,6 +51,7 @@ type Event struct {
 	Server     string    `json:"server"`
 	Connection uint64    `json:"connection,omitzero"` // the [Status.ID]; zero for a server with no connection
 	Principal  string    `json:"principal,omitzero"`
+	Transport  string    `json:"transport,omitzero"` // as in [Status]
 	State      State     `json:"state"`
 	Reason     Reason    `json:"reason"`
 	// Attempt is the step of the ladder that failed, of Attempts. Both are zero off the ladder.

@@ -21,7 +21,7 @@ type Options struct {
 	// OnStatus is called with each event, in order, on a goroutine of [Pool.Run].
 	OnStatus func(Event)
 	// OnSkip is called when a guard stops an attempt to start a server. It must not block.
-	OnSkip func(server string, why Reason)
+	OnSkip func(Event)
 	// Credentials returns what a principal logs in to a remote server with, or nil.
 	// The principal is empty for a [ShareAll] server.
 	Credentials func(principal string, s Server) client.Credentials

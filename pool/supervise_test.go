@@ -182,7 +182,7 @@ func TestServerThatDiesOfItsListingIsNotHammered(t *testing.T) {
 
 func TestDisablingCutsAWaitShortAndOutlastsDemand(t *testing.T) {
 	var skips record[pool.Reason]
-	bubble(t, pool.Options{OnSkip: func(_ string, why pool.Reason) { skips.add(why) }}, func(t *testing.T, p *pool.Pool, f *fake) {
+	bubble(t, pool.Options{OnSkip: func(e pool.Event) { skips.add(e.Reason) }}, func(t *testing.T, p *pool.Pool, f *fake) {
 		var heard inbox
 		v := viewOf(t, p, pool.ViewOptions{}, f.server()).Child(pool.ViewOptions{Notify: heard.notify})
 		catalog(t, v)

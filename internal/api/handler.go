@@ -48,14 +48,14 @@ func NewHandler(g *gateway.Gateway, d Daemon) http.Handler {
 	mux.Handle("POST /api/servers/{name}/login/finish", endpoint(h.finishLogin))
 	mux.Handle("POST /api/servers/{name}/logout", endpoint(h.logout))
 
-	mux.Handle("GET /api/servers/{name}/logs", forAdmins(http.HandlerFunc(h.logs)))
-	mux.Handle("POST /api/servers/{name}/restart", forAdmins(endpoint(h.restart)))
-	mux.Handle("POST /api/servers/{name}/enable", forAdmins(endpoint(h.enable)))
-	mux.Handle("POST /api/servers/{name}/disable", forAdmins(endpoint(h.disable)))
-	mux.Handle("POST /api/check", forAdmins(endpoint(h.check)))
-	mux.Handle("POST /api/reload", forAdmins(endpoint(h.reload)))
-	mux.Handle("POST /api/trust/reload", forAdmins(endpoint(h.reloadTrust)))
-	mux.Handle("POST /api/stop", forAdmins(http.HandlerFunc(h.stop)))
+	mux.Handle("GET /api/servers/{name}/logs", ForAdmins(http.HandlerFunc(h.logs)))
+	mux.Handle("POST /api/servers/{name}/restart", ForAdmins(endpoint(h.restart)))
+	mux.Handle("POST /api/servers/{name}/enable", ForAdmins(endpoint(h.enable)))
+	mux.Handle("POST /api/servers/{name}/disable", ForAdmins(endpoint(h.disable)))
+	mux.Handle("POST /api/check", ForAdmins(endpoint(h.check)))
+	mux.Handle("POST /api/reload", ForAdmins(endpoint(h.reload)))
+	mux.Handle("POST /api/trust/reload", ForAdmins(endpoint(h.reloadTrust)))
+	mux.Handle("POST /api/stop", ForAdmins(http.HandlerFunc(h.stop)))
 	return mux
 }
 
@@ -97,7 +97,8 @@ func errorf(status int, format string, args ...any) *Error {
 
 func caller(r *http.Request) *gateway.Principal { return gateway.PrincipalOf(r.Context()) }
 
-func forAdmins(next http.Handler) http.Handler {
+// ForAdmins refuses every other principal. It must be behind [gateway.Gateway.Protect].
+func ForAdmins(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !caller(r).Admin {
 			Answer(w, nil, errorf(http.StatusForbidden, `only a principal with "admin": true may do that`))

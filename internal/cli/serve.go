@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/holdfast-mcp/holdfast/internal/daemon"
 	"github.com/holdfast-mcp/holdfast/internal/statedir"
+	"github.com/holdfast-mcp/holdfast/internal/telemetry"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -41,7 +43,9 @@ SIGINT or SIGTERM lets running calls finish first. A second one does not wait.`,
 			if options.Dir, err = statedir.Open(); err != nil {
 				return err
 			}
-			options.Command, options.Logger, options.OnReady = args, logs.logger(a), a.announce
+			logger, flush := telemetry.NewLogger(a.stderr, logs.handler)
+			defer flush()
+			options.Command, options.Logger, options.OnReady = args, logger, a.announce
 			return runDaemon(cmd.Context(), options)
 		},
 	}
@@ -69,12 +73,12 @@ type logFlags struct {
 	json  bool
 }
 
-func (f *logFlags) logger(a *app) *slog.Logger {
+func (f *logFlags) handler(w io.Writer) slog.Handler {
 	options := &slog.HandlerOptions{Level: f.level}
 	if f.json {
-		return slog.New(slog.NewJSONHandler(a.stderr, options))
+		return slog.NewJSONHandler(w, options)
 	}
-	return slog.New(slog.NewTextHandler(a.stderr, options))
+	return slog.NewTextHandler(w, options)
 }
 
 // announce goes to stdout, so that the token stays out of the log.

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-mcp/holdfast/internal/logins"
 	"github.com/holdfast-mcp/holdfast/internal/process"
 	"github.com/holdfast-mcp/holdfast/internal/statedir"
+	"github.com/holdfast-mcp/holdfast/internal/telemetry"
 )
 
 // Options say what a daemon serves, and where.
@@ -47,6 +48,7 @@ type daemon struct {
 	started    time.Time
 	stop       context.CancelFunc
 	gateway    *gateway.Gateway
+	recorder   *telemetry.Recorder
 	auth       *auth.Authenticator // nil where nobody needs a token
 	ownerToken string
 	logins     *logins.Book
@@ -112,6 +114,11 @@ func (d *daemon) prepare() (first *config.Config, err error) {
 }
 
 func (d *daemon) run(ctx context.Context, first *config.Config, socket, port net.Listener) error {
+	var err error
+	if d.recorder, err = telemetry.New(ctx, d.Dir.Path(auditFile), d.Version, d.Logger); err != nil {
+		return err
+	}
+	defer d.closeRecorder()
 	if err := d.openGateway(ctx, first); err != nil {
 		return err
 	}
@@ -135,7 +142,7 @@ func (d *daemon) run(ctx context.Context, first *config.Config, socket, port net
 	context.AfterFunc(ctx, func() { _ = socket.Close() })
 	d.announce(first)
 
-	err := d.gateway.Run(ctx)
+	err = d.gateway.Run(ctx)
 	d.stop()
 	if failure := doors.close(); err == nil {
 		err = failure
@@ -144,9 +151,17 @@ func (d *daemon) run(ctx context.Context, first *config.Config, socket, port net
 	return err
 }
 
+func (d *daemon) closeRecorder() {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	if err := d.recorder.Close(ctx); err != nil {
+		d.Logger.Warn("the last audit lines or spans may be lost", "error", err)
+	}
+}
+
 func (d *daemon) openGateway(ctx context.Context, first *config.Config) (err error) {
 	options := gateway.Options{
-		StateDir: string(d.Dir), NATS: d.NATS, Logger: d.Logger, Version: d.Version, Credentials: d.credentials,
+		StateDir: string(d.Dir), NATS: d.NATS, Logger: d.Logger, Version: d.Version, Credentials: d.credentials, Observer: d.recorder,
 		Retention: first.Retention, ApprovalTimeout: first.ApprovalTimeout, StoreBytes: first.Limits.StoreBytes,
 	}
 	if !d.background() && !d.NoAuth {

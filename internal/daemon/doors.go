@@ -68,6 +68,7 @@ func (d *daemon) routes(open context.Context) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("/", d.gateway)
 	mux.Handle("/api/", endingWith(open, d.gateway.Protect(api.NewHandler(d.gateway, d))))
+	mux.Handle("GET /metrics", d.gateway.Protect(api.ForAdmins(d.recorder.Metrics(d.gateway))))
 	if d.auth != nil {
 		mux.HandleFunc(auth.MetadataPath, d.auth.ServeMetadata)
 		mux.HandleFunc(auth.MetadataPath+"/", d.auth.ServeMetadata)

@@ -8,7 +8,10 @@ import (
 	"github.com/holdfast-mcp/holdfast/internal/statedir"
 )
 
-const logFile = "daemon.log"
+const (
+	logFile   = "daemon.log"
+	auditFile = "audit.jsonl"
+)
 
 // OpenLog returns the log of a background daemon: two files of at most 5 MiB, for the user alone.
 func OpenLog(dir statedir.Dir) io.WriteCloser {

@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-mcp/holdfast/internal/auth"
 	"github.com/holdfast-mcp/holdfast/internal/config"
 	"github.com/holdfast-mcp/holdfast/internal/survivor"
+	"github.com/holdfast-mcp/holdfast/internal/telemetry"
 	"github.com/holdfast-mcp/holdfast/pool"
 )
 
@@ -76,6 +77,7 @@ func (d *daemon) apply(c *config.Config) error {
 		settings.Servers, settings.Single = d.mark(c.Single(d.Command, d.self)), true
 	}
 	d.gateway.Apply(settings)
+	d.recorder.SetDetail(telemetry.Detail(c.Audit))
 	d.config = c
 	d.furnish()
 	for _, warning := range c.Warnings {

@@ -63,8 +63,9 @@ func newMetrics() *metrics {
 }
 
 func (m *metrics) handler(g *gateway.Gateway) http.Handler {
-	m.registry.MustRegister(state{g}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+	present := prometheus.NewRegistry()
+	present.MustRegister(state{g}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(prometheus.Gatherers{m.registry, present}, promhttp.HandlerOpts{})
 }
 
 func (m *metrics) countCall(call *gateway.Call, outcome string, took time.Duration) {

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"strings"
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/gateway"
@@ -22,7 +23,7 @@ type Record struct {
 	Tool       string    `json:"tool"`
 	Outcome    string    `json:"outcome"`
 	DurationMs float64   `json:"durationMs,omitzero"`
-	// Cause is holdfast's reason for not_sent or unknown.
+	// Cause is holdfast's reason for not_sent or unknown. It may quote the server's stderr, so the audit log leaves it out.
 	Cause   string `json:"cause,omitzero"`
 	TraceID string `json:"traceId,omitzero"`
 	Claim   *Claim `json:"claim,omitzero"`
@@ -53,4 +54,19 @@ func recordOf(kind string, call *gateway.Call, now time.Time) Record {
 		r.Claim = &Claim{call.Anchor, "sha256:" + hex.EncodeToString(sum[:])}
 	}
 	return r
+}
+
+func causeOf(ending gateway.Ending) string {
+	if ending.Outcome != "not_sent" && ending.Outcome != "unknown" {
+		return ""
+	}
+	var content []struct {
+		Text string `json:"text"`
+	}
+	if wire.Unmarshal(ending.Reply.Body.Get("content"), &content) != nil || len(content) == 0 {
+		return ""
+	}
+	const longest = 600
+	text := content[0].Text
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), longest)], ""))
 }

@@ -47,7 +47,7 @@ func (r *Recorder) Close(ctx context.Context) error {
 	return errors.Join(r.audit.close(ctx), r.tracer.close(ctx))
 }
 
-// Metrics serves the Prometheus metrics, those of g's present state too. Call it once.
+// Metrics serves the Prometheus metrics, those of g's present state too.
 func (r *Recorder) Metrics(g *gateway.Gateway) http.Handler { return r.metrics.handler(g) }
 
 // Recent returns the latest calls that keep accepts, newest first. Those whose outcome is unknown are kept longest.
@@ -64,8 +64,10 @@ func (r *Recorder) CallEnded(call *gateway.Call, ending gateway.Ending) {
 	r.tracer.end(call, ending, now)
 
 	line := line{Record: recordOf("call", call, now)}
-	line.Outcome, line.DurationMs, line.Cause = ending.Outcome, float64(took.Microseconds())/1000, ending.Cause
-	r.recent.add(&line.Record)
+	line.Outcome, line.DurationMs = ending.Outcome, float64(took.Microseconds())/1000
+	shown := line.Record
+	shown.Cause = causeOf(ending)
+	r.recent.add(&shown)
 	detail := r.detail.Load()
 	if detail.Arguments {
 		line.Arguments = call.Arguments.Clone()
