@@ -37,7 +37,7 @@ func Listen(redirectURL string) (*Callback, error) {
 	if err != nil || u.Scheme != "http" || !weburl.IsLoopback(u) || u.Port() == "" {
 		return nil, errors.New("oauth: a redirect URL to listen on must be http, on loopback, with a port")
 	}
-	listener, err := net.Listen("tcp", u.Host)
+	listener, err := net.Listen("tcp", u.Host) //nolint:noctx // on loopback, it does not wait
 	if err != nil {
 		return nil, fmt.Errorf("oauth: listening for the browser: %w", err)
 	}

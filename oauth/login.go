@@ -52,39 +52,46 @@ func (c *Credentials) save(ctx context.Context, l *login) error {
 
 // update runs change on the stored login while nobody else can.
 func (c *Credentials) update(ctx context.Context, change func(*login) error) error {
+	return c.inTurn(ctx, func() error { return c.updateInTurn(ctx, change) })
+}
+
+func (c *Credentials) updateInTurn(ctx context.Context, change func(*login) error) error {
+	return c.locked(ctx, func() error {
+		l, err := c.load(ctx)
+		if err != nil {
+			return err
+		}
+		return change(l)
+	})
+}
+
+func (c *Credentials) inTurn(ctx context.Context, work func() error) error {
 	if err := c.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer c.turn.Release(1)
-	return c.updateInTurn(ctx, change)
+	return work()
 }
 
-func (c *Credentials) updateInTurn(ctx context.Context, change func(*login) error) error {
+func (c *Credentials) locked(ctx context.Context, work func() error) error {
 	unlock, err := c.config.Store.Lock(ctx, c.key)
 	if err != nil {
 		return fmt.Errorf("oauth: locking the stored login: %w", err)
 	}
 	defer unlock()
-	l, err := c.load(ctx)
-	if err != nil {
-		return err
-	}
-	return change(l)
+	return work()
 }
 
 // Logout forgets the login, ends the operations that use its token, and asks
 // the issuer to revoke it. Other processes that share the [Store] notice at
 // their first request after five seconds.
 func (c *Credentials) Logout(ctx context.Context) error {
-	if err := c.turn.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer c.turn.Release(1)
-	unlock, err := c.config.Store.Lock(ctx, c.key)
-	if err != nil {
-		return fmt.Errorf("oauth: locking the stored login: %w", err)
-	}
-	defer unlock()
+	return c.inTurn(ctx, func() error {
+		return c.locked(ctx, func() error { return c.forget(ctx) })
+	})
+}
+
+func (c *Credentials) forget(ctx context.Context) error {
 	l, unreadable := c.load(ctx) // one that cannot be read can still be deleted
 	if err := c.config.Store.Delete(ctx, c.key); err != nil {
 		return fmt.Errorf("oauth: deleting the stored login: %w", err)

@@ -42,7 +42,7 @@ func wantAdmitted(t *testing.T, a *Authenticator, token, name string) *gateway.P
 	return p
 }
 
-func wantDenied(t *testing.T, a *Authenticator, token string, status int) *gateway.Denial {
+func wantDenied(t *testing.T, a *Authenticator, token string, status int) gateway.Denial {
 	t.Helper()
 	p, err := a.Authenticate(requestWith("Bearer "+token), "", nil)
 	denial, ok := errors.AsType[*gateway.Denial](err)
@@ -52,7 +52,7 @@ func wantDenied(t *testing.T, a *Authenticator, token string, status int) *gatew
 	if token != "" && strings.Contains(denial.Message+denial.Challenge, token) {
 		t.Fatalf("the denial repeats the token: %+v", denial)
 	}
-	return denial
+	return *denial
 }
 
 func TestStaticTokens(t *testing.T) {

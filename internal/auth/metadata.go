@@ -1,13 +1,13 @@
 package auth
 
 import (
-	"encoding/json/v2"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 
 	"github.com/holdfast-mcp/holdfast/gateway"
+	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
 // MetadataPath is where clients look for [Authenticator.ServeMetadata], with
@@ -27,11 +27,11 @@ func (a *Authenticator) ServeMetadata(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Access-Control-Allow-Origin", "*")
-	_ = json.MarshalWrite(w, struct { // fails only if the client has left
+	_, _ = w.Write(wire.Marshal(struct {
 		Resource      string   `json:"resource"`
 		Issuers       []string `json:"authorization_servers"`
 		BearerMethods []string `json:"bearer_methods_supported"`
-	}{p.resource(r).String(), []string{p.config.OIDC.Issuer}, []string{"header"}})
+	}{p.resource(r).String(), []string{p.config.OIDC.Issuer}, []string{"header"}}))
 }
 
 func (p *policy) unauthorized(r *http.Request, code, message string) *gateway.Denial {

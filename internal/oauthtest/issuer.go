@@ -220,5 +220,5 @@ func origin(r *http.Request) string {
 func reply(w http.ResponseWriter, status int, body map[string]any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.MarshalWrite(w, body)
+	_ = json.MarshalWrite(w, body) //nolint:errchkjson // fails only if the client has left
 }
