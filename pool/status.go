@@ -137,7 +137,9 @@ func finishStatus(rows []statusRow) []Status {
 	})
 	namesakes := map[string]map[*Server]struct{}{}
 	for _, row := range rows {
-		addMember(&namesakes, row.Name, row.server)
+		if row.ID != 0 {
+			addMember(&namesakes, row.Name, row.server)
+		}
 	}
 	statuses := make([]Status, len(rows))
 	var differing []string

@@ -22,6 +22,10 @@ func TestAServersLifeAtTheTerminal(t *testing.T) {
 	w.WantIn(w.Run("tools", "s", "--json"), `"server": "s"`, `"inputSchema"`)
 	w.WantIn(w.Run("call", "s", "where", `{"key": "KEY"}`), w.Dir+" a=b")
 
+	if status := statusOf(w); len(status.Servers) != 1 || strings.Contains(w.Run("status"), "differ") {
+		t.Fatalf("one connection shows as %+v", status.Servers)
+	}
+
 	first := w.Living(testserver.Start)
 	w.Run("restart", "s")
 	w.Run("call", "s", "echo")
@@ -130,6 +134,22 @@ func TestCommandsReachAServerThatAClientWraps(t *testing.T) {
 	w.Run("stop")
 	w.Run("enable", "wrapped")
 	wantEcho(w, window(w, wrapped(w)), "echo")
+}
+
+func TestStatusKeepsTheCauseAfterAClientHasGivenUp(t *testing.T) {
+	w := laptop(t)
+	server := w.Command(testserver.Script{FailWhile: w.Write("locked", "")})
+	c, shim := w.Spawn(w.Holdfast(append([]string{"stdio", "--name", "wrapped", "--"}, server...)...), rig.Stateless)
+	w.WantOutcome(c.Call("echo", nil), "not_sent")
+	c.CloseStdin()
+	shim.Wait()
+	w.Eventually("the client to have left", func() bool { return statusOf(w).state("wrapped") == "idle" })
+	w.WantIn(w.Run("status"), testserver.StartFailure)
+	w.WantIn(w.Run("logs", "wrapped"), testserver.StartFailure)
+
+	w.Must(os.Remove(w.Path("locked")))
+	w.Run("restart", "wrapped")
+	w.Run("doctor")
 }
 
 func TestWatchingShowsACrashAndItsLog(t *testing.T) {

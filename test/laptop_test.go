@@ -64,10 +64,10 @@ func statusOf(w *rig.World, flags ...string) printedStatus {
 	return w.RunJSON[printedStatus](append([]string{"status", "--json"}, flags...)...)
 }
 
-// state is that of a server's connection in use, if it has one, or "" if there is no such server.
+// state is that of a server's last connection, or "" if there is no such server.
 func (s printedStatus) state(name string) (state string) {
 	for _, server := range s.Servers {
-		if server.Name == name && (state == "" || server.State != "idle") {
+		if server.Name == name {
 			state = server.State
 		}
 	}

@@ -9,11 +9,14 @@ import (
 	"github.com/holdfast-mcp/holdfast/gateway"
 	"github.com/holdfast-mcp/holdfast/internal/logins"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
+	"github.com/holdfast-mcp/holdfast/pool"
 )
 
 // Daemon is the process around the gateway.
 type Daemon interface {
 	Describe() Process
+	// Servers is the pool's status, and that of servers whose clients have left, sorted by name.
+	Servers() []pool.Status
 	// Reload applies the config file as it is now, or says why it cannot.
 	Reload() error
 	// ReloadTrust reads each attached folder's servers again, and whether they are trusted.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -15,11 +16,11 @@ func NoServer(name string) *Error {
 	return errorf(http.StatusNotFound, "there is no server called %.100q; `holdfast status` lists those there are", name)
 }
 
-// server returns the name in the request's path, if a server has it. A wrapped server
-// is in no status while its client is closed, but must be able to be enabled again.
+// server returns the name in the request's path, if a server has it. A new daemon
+// knows a wrapped server only once its client opens, or as a disabled name.
 func (h *handler) server(r *http.Request) (string, error) {
 	name := r.PathValue("name")
-	if !h.gateway.Disabled(name) && !slices.ContainsFunc(h.gateway.Pool().Status(), func(s pool.Status) bool { return s.Name == name }) {
+	if !h.gateway.Disabled(name) && !slices.ContainsFunc(h.daemon.Servers(), func(s pool.Status) bool { return s.Name == name }) {
 		return "", NoServer(name)
 	}
 	return name, nil
@@ -39,7 +40,10 @@ func (h *handler) restart(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return done, h.gateway.Restart(r.Context(), name)
+	if err := h.gateway.Restart(r.Context(), name); !errors.Is(err, pool.ErrUnknownServer) { // its client has left
+		return done, err
+	}
+	return done, nil
 }
 
 // Enable undoes [Client.Disable].

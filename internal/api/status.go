@@ -52,7 +52,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 }
 
 func (h *handler) status(r *http.Request) (any, error) {
-	status, rows := Status{Gateway: h.daemon.Describe()}, h.gateway.Pool().Status()
+	status, rows := Status{Gateway: h.daemon.Describe()}, h.daemon.Servers()
 	if p := caller(r); !p.Admin {
 		status.Gateway, rows = Process{Version: status.Gateway.Version}, h.rowsOf(p, rows)
 	}
@@ -84,7 +84,7 @@ func (h *handler) rowsOf(p *gateway.Principal, all []pool.Status) (rows []pool.S
 			if row.Principal == p.Name {
 				row.DifferingEnv = nil
 				rows = append(rows, row)
-			} else if row.Principal == "" && row.Owner == "" {
+			} else if row.Principal == "" && row.Owner == "" || row.State == pool.StateDisabled {
 				bare.State = row.State
 			}
 		}

@@ -37,7 +37,10 @@ page that cannot load: paste that page's address here.`,
 }
 
 func (a *app) logoutCommand() *cobra.Command {
-	command := a.serverCommand("logout", "Forget the login to a remote server", "Logged out of", (*api.Client).Logout)
+	command := a.serverCommand("logout", "Forget the login to a remote server",
+		func(ctx context.Context, gateway *api.Client, server string) (string, error) {
+			return "is logged out", gateway.Logout(ctx, server)
+		})
 	command.Example = "  holdfast logout tracker"
 	return command
 }

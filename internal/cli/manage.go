@@ -3,26 +3,45 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-mcp/holdfast/internal/api"
+	"github.com/holdfast-mcp/holdfast/pool"
 )
 
 func (a *app) restartCommand() *cobra.Command {
-	return a.serverCommand("restart", "Restart a server now, even one that has been given up on", "Restarted", (*api.Client).Restart)
+	return a.serverCommand("restart", "Restart a server now, even one that has been given up on", restart)
+}
+
+func restart(ctx context.Context, gateway *api.Client, server string) (outcome string, err error) {
+	if err := gateway.Restart(ctx, server); err != nil {
+		return "", err
+	}
+	status, err := gateway.Status(ctx)
+	if slices.ContainsFunc(status.Servers, func(s api.Server) bool { return s.Name == server && s.State == pool.StateReady }) {
+		return "has restarted", nil
+	}
+	return "will start afresh when it is next used", err
 }
 
 func (a *app) enableCommand() *cobra.Command {
-	return a.serverCommand("enable", "Let a disabled server start again", "Enabled", (*api.Client).Enable)
+	return a.serverCommand("enable", "Let a disabled server start again",
+		func(ctx context.Context, gateway *api.Client, server string) (string, error) {
+			return "is enabled", gateway.Enable(ctx, server)
+		})
 }
 
 func (a *app) disableCommand() *cobra.Command {
-	return a.serverCommand("disable", "Stop a server, and keep it stopped across restarts", "Disabled", (*api.Client).Disable)
+	return a.serverCommand("disable", "Stop a server, and keep it stopped across restarts",
+		func(ctx context.Context, gateway *api.Client, server string) (string, error) {
+			return "is disabled", gateway.Disable(ctx, server)
+		})
 }
 
 // serverCommand makes a command that does one thing to each server that it is given.
-func (a *app) serverCommand(verb, short, did string, act func(*api.Client, context.Context, string) error) *cobra.Command {
+func (a *app) serverCommand(verb, short string, act func(context.Context, *api.Client, string) (outcome string, _ error)) *cobra.Command {
 	return a.remoteFlags(&cobra.Command{
 		Use:               verb + " SERVER...",
 		Short:             short,
@@ -36,12 +55,12 @@ func (a *app) serverCommand(verb, short, did string, act func(*api.Client, conte
 			}
 			for _, server := range servers {
 				waiting := a.waitFor("waiting for " + server)
-				err := act(gateway, cmd.Context(), server)
+				outcome, err := act(cmd.Context(), gateway, server)
 				waiting.stop()
 				if err != nil {
 					return err
 				}
-				fmt.Fprintf(a.stdout, "%s %s.\n", did, oneLine(server))
+				fmt.Fprintf(a.stdout, "%s %s.\n", oneLine(server), outcome)
 			}
 			return nil
 		},

@@ -130,7 +130,7 @@ func notes(s api.Server) (notes []string) {
 	case s.State == pool.StateNeedsLogin:
 		notes = append(notes, "run `holdfast login "+s.Name+"`")
 	case failure == nil || s.State == pool.StateDisabled:
-	case s.State == pool.StateReady:
+	case (s.State == pool.StateReady || s.State == pool.StateIdle) && !failure.Time.IsZero():
 		notes = append(notes, fmt.Sprintf("last failed %s ago: %s", brief(time.Since(failure.Time)), failure.Error))
 	case failure.Attempt > 0:
 		notes = append(notes, fmt.Sprintf("attempt %d of %d failed: %s", failure.Attempt, failure.Attempts, failure.Error))

@@ -20,6 +20,7 @@ type attachment struct {
 	api.Attachment
 	servers []pool.Server // less those that it borrows
 	view    *pool.View    // nil once it has left
+	remains []pool.Status // from then on
 }
 
 func (d *daemon) attach(request api.Attachment) (*attachment, error) {
@@ -50,6 +51,7 @@ func (d *daemon) newView() *pool.View {
 func (d *daemon) detach(a *attachment) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	a.remains = remainsOf(a, a.view)
 	a.view.Close()
 	a.view = nil
 
@@ -71,7 +73,7 @@ func (d *daemon) furnish() {
 	for _, a := range d.attachments {
 		old := a.servers
 		if a.servers = d.resolve(a.Attachment); a.view == nil && !reflect.DeepEqual(old, a.servers) {
-			d.retire(old, a.servers)
+			d.retire(a, old)
 		}
 	}
 	for _, a := range d.attachments {
@@ -85,12 +87,13 @@ func (d *daemon) furnish() {
 }
 
 // retire shows the pool an edit of servers that no view has any more, so that it stops what still runs of them.
-func (d *daemon) retire(old, now []pool.Server) {
+func (d *daemon) retire(a *attachment, old []pool.Server) {
 	view := d.newView()
 	defer view.Close()
 	if view.SetServers(old) == nil {
-		_ = view.SetServers(now) // if it fails, they stop when idle
+		_ = view.SetServers(a.servers) // if it fails, they stop when idle
 	}
+	a.remains = remainsOf(a, view)
 }
 
 // resolve returns the servers that the config and the folder give an attachment. d.mu is held.
@@ -110,8 +113,8 @@ func named(name string, servers []pool.Server) []pool.Server {
 	return slices.DeleteFunc(servers, func(s pool.Server) bool { return name != "" && s.Name != name })
 }
 
-// withBorrowed adds, for an attachment that borrows, the wrapped servers and whatever else status
-// shows. Among namesakes its own wins, then one of its folder, then the newest. d.mu is held.
+// withBorrowed adds, for an attachment that borrows, every other server that status shows.
+// Among namesakes its own wins, then one of its folder, then the newest. d.mu is held.
 func (d *daemon) withBorrowed(a *attachment) []pool.Server {
 	if !a.Borrow {
 		return a.servers
@@ -120,13 +123,13 @@ func (d *daemon) withBorrowed(a *attachment) []pool.Server {
 	for _, server := range servers {
 		taken[server.Name] = true
 	}
-	for _, status := range d.gateway.Pool().Status() {
+	for _, status := range d.servers() {
 		shown[status.Name] = true
 	}
 	for _, sameFolder := range []bool{true, false} {
 		for _, lender := range slices.Backward(d.attachments) {
 			for _, server := range lender.servers {
-				if (lender.Dir == a.Dir) == sameFolder && !taken[server.Name] && (len(lender.Command) > 0 || shown[server.Name]) {
+				if (lender.Dir == a.Dir) == sameFolder && !taken[server.Name] && shown[server.Name] {
 					taken[server.Name] = true
 					servers = append(servers, server)
 				}

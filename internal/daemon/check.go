@@ -145,5 +145,5 @@ func advise(server *pool.Server, state pool.State) string {
 	case server.URL != "":
 		return `check its "url" and "headers", and that the server is up`
 	}
-	return fmt.Sprintf("correct that, then run: holdfast restart %s (all that it printed: holdfast logs %[1]s)", server.Name)
+	return "correct that, and run doctor again; for all that it printed, run: holdfast logs " + server.Name
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/gateway"
-	"github.com/holdfast-mcp/holdfast/internal/api"
 	"github.com/holdfast-mcp/holdfast/internal/auth"
 	"github.com/holdfast-mcp/holdfast/internal/config"
 	"github.com/holdfast-mcp/holdfast/internal/logins"
@@ -193,17 +192,6 @@ func (d *daemon) announce(first *config.Config) {
 		ready.Token = d.ownerToken
 	}
 	d.OnReady(ready)
-}
-
-// Describe implements [api.Daemon].
-func (d *daemon) Describe() api.Process {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	described := api.Process{PID: os.Getpid(), Version: d.Version, Started: d.started, URL: d.url, Config: d.config.Path}
-	if d.configError != nil {
-		described.ConfigError = d.configError.Error()
-	}
-	return described
 }
 
 // Stop implements [api.Daemon].

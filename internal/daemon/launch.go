@@ -101,7 +101,9 @@ func launch(dir statedir.Dir) (<-chan error, error) {
 	process, err := startDetached(func() *exec.Cmd {
 		cmd := exec.Command(program, Command)
 		cmd.Dir, cmd.Stderr = string(dir), stderr
-		cmd.Env = append(os.Environ(), "HOLDFAST_STATE_DIR="+string(dir))
+		if os.Getenv("HOLDFAST_STATE_DIR") != "" { // it may be relative to this process's folder
+			cmd.Env = append(os.Environ(), "HOLDFAST_STATE_DIR="+string(dir))
+		}
 		return cmd
 	})
 	if err != nil {
