@@ -74,9 +74,6 @@ func (b *Book) Decide(ctx context.Context, ticket string, verdict Verdict, mayDe
 	if err := c.send(ctx, command{Action: actionDecide, Decision: decision{rand.Text(), ticket, verdict}}); err != nil {
 		return nil, err
 	}
-	if b.options.OnDecision != nil {
-		b.options.OnDecision(approval, verdict)
-	}
 	return c, nil
 }
 
@@ -95,12 +92,17 @@ func (b *Book) heldCall(ctx context.Context, ticket string, row *ticketRow) (*Ca
 	case s.Ticket != ticket || time.Now().After(s.Hold.Expires):
 		return nil, Approval{}, ErrNoTicket
 	}
+	return c, approvalOf(&c.spec, &s), nil
+}
+
+// approvalOf describes a call that is held.
+func approvalOf(spec *Spec, s *summary) Approval {
 	approval := Approval{
-		Ticket: ticket, Principal: c.spec.Principal, Server: c.spec.Server, Tool: c.spec.Tool,
-		Arguments: c.spec.Arguments, Created: s.Created, Expires: s.Hold.Expires,
+		Ticket: s.Ticket, Principal: spec.Principal, Server: spec.Server, Tool: spec.Tool,
+		Arguments: spec.Arguments, Created: s.Created, Expires: s.Hold.Expires,
 	}
 	if s.Hold.Suspension != nil {
 		approval.Summary = s.Hold.Suspension.Summary
 	}
-	return c, approval, nil
+	return approval
 }

@@ -119,6 +119,23 @@ func TestCancelAndDepartureVoidATicket(t *testing.T) {
 	equal(t, "outcome", receive(t, s.endings).Outcome, client.NotSent)
 }
 
+func TestHeldCallsAreBounded(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	r := s.alone()
+	var held *Call
+	for range maxHeld {
+		held = r.Adopt(with(payment(), guarded), newPuppet(), client.Event{}, false)
+	}
+	if _, err := r.Begin(t.Context(), with(payment(), guarded)); !errors.Is(err, errTooManyHeld) {
+		t.Fatal(err)
+	}
+	s.begin(r, with(payment(), guarded, func(s *Spec) { s.Principal = "reader" }))
+	s.ok(held.Cancel(t.Context(), ""))
+	poll(t.Context(), func() bool { return r.owner(held.ID()) == nil })
+	s.begin(r, with(payment(), guarded))
+}
+
 func TestTicketExpires(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

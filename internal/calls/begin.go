@@ -10,12 +10,18 @@ import (
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
-// maxKey is the longest idempotency key, in bytes.
-const maxKey = 1024
+const (
+	// maxKey is the longest idempotency key, in bytes.
+	maxKey = 1024
+	// maxHeld bounds one principal's calls that need approval, on one replica.
+	// They run nothing yet, so no limit on running calls counts them.
+	maxHeld = 1000
+)
 
 var (
-	errKeyTooLong = fmt.Errorf("its idempotency key is longer than %d bytes", maxKey)
-	errKeyReused  = errors.New("its idempotency key belongs to a call of another tool or with other arguments, so give it a new key")
+	errKeyTooLong  = fmt.Errorf("its idempotency key is longer than %d bytes", maxKey)
+	errTooManyHeld = fmt.Errorf("it needs approval, and %d calls are waiting for that already", maxHeld)
+	errKeyReused   = errors.New("its idempotency key belongs to a call of another tool or with other arguments, so give it a new key")
 )
 
 // keyRow ties an idempotency key to its call. It is written after the call's
@@ -46,6 +52,9 @@ func (b *Book) Begin(ctx context.Context, spec Spec) (*Call, error) {
 			if c, err := b.join(ctx, &spec, &claim); c != nil || err != nil {
 				return c, err
 			}
+		}
+		if spec.NeedsApproval && b.guardedCalls(spec.Principal) >= maxHeld {
+			return nil, notSent(errTooManyHeld)
 		}
 		c, err := b.open(ctx, spec, claim)
 		if err == nil {

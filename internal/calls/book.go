@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -37,7 +35,7 @@ type Options struct {
 	OnEnd func(Spec, Ending)
 	// OnTakeover is called when this replica has taken over a call that was running elsewhere.
 	OnTakeover func(Spec)
-	// OnDecision is called once for each ticket that a person decides.
+	// OnDecision is called once for each ticket that a person decides, on the call's owner.
 	OnDecision func(Approval, Verdict)
 	// StreamBytes is how much of a call's notifications is kept in memory for
 	// slow followers. The default is 4 MiB.
@@ -64,12 +62,11 @@ type Book struct {
 	unhooks []func()
 	work    sync.WaitGroup
 
-	mu        sync.Mutex // guards all that follows; may be taken with an owner's mu held, never the reverse
-	owners    map[string]*owner
-	byRequest map[request]*owner
-	draining  bool // no call is taken over
-	closed    bool // no call is begun
-	stopped   bool // work is being waited for
+	mu       sync.Mutex // guards all that follows; may be taken with an owner's mu held, never the reverse
+	roster   roster
+	draining bool // no call is taken over
+	closed   bool // no call is begun
+	stopped  bool // work is being waited for
 }
 
 // New returns a book on s. It answers other replicas at once; call [Book.Run] too.
@@ -77,16 +74,15 @@ func New(s *store.Store, options Options) *Book {
 	options.StreamBytes = cmp.Or(max(options.StreamBytes, 0), 4<<20)
 	options.ApprovalTimeout = cmp.Or(max(options.ApprovalTimeout, 0), time.Hour)
 	b := &Book{
-		store:     s,
-		options:   options,
-		logger:    cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		keys:      s.Table("keys", store.TableOptions{Synced: true}),
-		tickets:   s.Table("tickets", store.TableOptions{Synced: true}),
-		claims:    s.Table("claims", store.TableOptions{}),
-		requests:  s.Table("requests", store.TableOptions{}),
-		tasks:     s.Table("tasks", store.TableOptions{}),
-		owners:    map[string]*owner{},
-		byRequest: map[request]*owner{},
+		store:    s,
+		options:  options,
+		logger:   cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		keys:     s.Table("keys", store.TableOptions{Synced: true}),
+		tickets:  s.Table("tickets", store.TableOptions{Synced: true}),
+		claims:   s.Table("claims", store.TableOptions{}),
+		requests: s.Table("requests", store.TableOptions{}),
+		tasks:    s.Table("tasks", store.TableOptions{}),
+		roster:   newRoster(),
 	}
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	b.serving, b.drained = context.WithCancelCause(context.Background())
@@ -162,47 +158,6 @@ func (b *Book) Adopt(spec Spec, runner Runner, first client.Event, stored bool) 
 		o.abort(Replied, ErrStopping, ErrStopping.Error())
 	}
 	return o.call()
-}
-
-// admit enters o in the book, unless the book is closed. If the call has an
-// owner here already, it returns that one.
-func (b *Book) admit(o *owner) (*owner, bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.closed {
-		return nil, false
-	}
-	if present := b.owners[o.id]; present != nil {
-		return present, true
-	}
-	b.owners[o.id] = o
-	if r, ok := requestOf(&o.spec); ok {
-		b.byRequest[r] = o
-	}
-	return o, true
-}
-
-func (b *Book) forget(o *owner) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.owners[o.id] == o {
-		delete(b.owners, o.id)
-	}
-	if r, ok := requestOf(&o.spec); ok && b.byRequest[r] == o {
-		delete(b.byRequest, r)
-	}
-}
-
-func (b *Book) owner(id string) *owner {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.owners[id]
-}
-
-func (b *Book) owned() []*owner {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.Collect(maps.Values(b.owners))
 }
 
 func (b *Book) log(id string) *store.Log { return b.store.Log("call/" + id) }

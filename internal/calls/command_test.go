@@ -47,7 +47,7 @@ func TestCancelFindsTheCallByItsRequest(t *testing.T) {
 	s := newSite(t)
 	home, away := s.replica(), s.replica()
 	c, server := s.adopt(home, with(payment(), inSession))
-	for _, r := range []request{{"stranger", "session", "1"}, {"writer", "other", "1"}, {"writer", "session", `"1"`}} {
+	for _, r := range []struct{ principal, session, id string }{{"stranger", "session", "1"}, {"writer", "other", "1"}, {"writer", "session", `"1"`}} {
 		if _, err := away.FindRequest(t.Context(), r.principal, r.session, wire.Raw(r.id)); !errors.Is(err, ErrNotFound) {
 			t.Fatalf("%v: %v", r, err)
 		}

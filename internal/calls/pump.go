@@ -19,14 +19,11 @@ func (o *owner) launch(order Launch) {
 	if order.ServerTask == "" && order.Resume == nil {
 		o.now.Attempts++
 	}
-	version := o.now.Version + 1
-	o.book.spawn(func() {
-		var active bool
-		err := o.await(o.book.ctx, func() bool {
-			active = o.active()
-			return !active || o.saving.version >= version
-		})
-		if err == nil && active {
+	o.whenSaved(func() {
+		o.mu.Lock()
+		active := o.active()
+		o.mu.Unlock()
+		if active {
 			o.start(o.book.options.Launch(order), client.Event{}, repeat)
 		}
 	})

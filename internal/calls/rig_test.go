@@ -90,7 +90,7 @@ type replica struct {
 }
 
 func newSite(t *testing.T) *site {
-	return &site{T: t, launched: make(chan *puppet, 64), endings: make(chan Ending, 64), takeovers: make(chan Spec, 64)}
+	return &site{T: t, launched: make(chan *puppet, 64), endings: make(chan Ending, 2*maxHeld), takeovers: make(chan Spec, 64)}
 }
 
 // alone starts a replica with an embedded store.

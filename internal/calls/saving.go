@@ -34,6 +34,33 @@ type saving struct {
 
 	err      error // of the latest write
 	failures int   // in a row
+
+	sequels []sequel // oldest first
+}
+
+// sequel is something that must not happen until a version is stored.
+type sequel struct {
+	version uint64
+	run     func()
+}
+
+// whenSaved runs f, with no lock held, once the change being made is stored. It
+// never runs if a rival's write wins. It needs mu.
+func (o *owner) whenSaved(f func()) {
+	o.saving.sequels = append(o.saving.sequels, sequel{o.now.Version + 1, f})
+}
+
+// runSequels runs those that were waiting for version.
+func (o *owner) runSequels(version uint64) {
+	var due []sequel
+	o.mu.Lock()
+	for len(o.saving.sequels) > 0 && o.saving.sequels[0].version <= version {
+		due, o.saving.sequels = append(due, o.saving.sequels[0]), o.saving.sequels[1:]
+	}
+	o.mu.Unlock()
+	for _, s := range due {
+		s.run()
+	}
 }
 
 // save writes until the store has everything. Whatever is added during one
@@ -51,6 +78,7 @@ func (o *owner) save() {
 			o.depose()
 			return
 		case err == nil:
+			o.runSequels(saved.Version)
 			o.wrote(position, saved)
 		case !o.writeFailed(err) || pause(o.book.ctx, retryPause) != nil:
 			o.giveUp()
@@ -118,16 +146,12 @@ func (o *owner) write(r *record, after uint64) (uint64, summary, error) {
 // wrote notes that the log ends at position with s.
 func (o *owner) wrote(position uint64, s summary) {
 	o.mu.Lock()
-	tookOver := o.saving.claiming && o.now.Hold == nil
 	o.saving.position, o.saving.version, o.saving.seq, o.saving.replica = position, s.Version, s.Seq, s.Owner
 	o.saving.claiming, o.saving.err, o.saving.failures = false, nil, 0
 	steppedDown := o.saving.stepDown && s.Version == o.now.Version
 	o.show(s)
 	o.mu.Unlock()
 
-	if tookOver && o.book.options.OnTakeover != nil {
-		o.book.options.OnTakeover(o.spec)
-	}
 	if s.Ended() {
 		o.retire()
 	} else if steppedDown {

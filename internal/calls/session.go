@@ -8,18 +8,28 @@ import (
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
-const departureTopic = "calls.departure"
+const (
+	departureTopic = "calls.departure"
+	departed       = "the client has left"
+)
 
-const departed = "the client has left"
-
-// request is how a session's client names a call when it cancels it.
-type request struct{ principal, session, id string }
-
-func requestOf(spec *Spec) (request, bool) {
-	return request{spec.Principal, spec.Session, string(spec.RequestID)}, spec.Session != "" && spec.RequestID != nil
+// session names a client. It is also the message by which replicas learn that the client has left.
+type session struct {
+	Principal string `json:"principal"`
+	ID        string `json:"session"`
 }
 
-func (r request) key() string { return compound(r.principal, r.session, r.id) }
+// request is how a session's client names a call when it cancels it.
+type request struct {
+	session session
+	id      string
+}
+
+func requestOf(spec *Spec) (request, bool) {
+	return request{session{spec.Principal, spec.Session}, string(spec.RequestID)}, spec.Session != ""
+}
+
+func (r request) key() string { return compound(r.session.Principal, r.session.ID, r.id) }
 
 // indexRequest lets other replicas find o by its request.
 func (b *Book) indexRequest(ctx context.Context, o *owner) error {
@@ -32,12 +42,9 @@ func (b *Book) indexRequest(ctx context.Context, o *owner) error {
 
 // FindRequest returns the call that a session made with a request id. An
 // unknown id costs one read.
-func (b *Book) FindRequest(ctx context.Context, principal, session string, requestID wire.Raw) (*Call, error) {
-	r := request{principal, session, string(requestID)}
-	b.mu.Lock()
-	o := b.byRequest[r]
-	b.mu.Unlock()
-	if o != nil {
+func (b *Book) FindRequest(ctx context.Context, principal, sessionID string, requestID wire.Raw) (*Call, error) {
+	r := request{session{principal, sessionID}, string(requestID)}
+	if o := b.ownerOf(r); o != nil {
 		return o.call(), nil
 	}
 	id, _, err := b.requests.Get(ctx, r.key())
@@ -49,25 +56,19 @@ func (b *Book) FindRequest(ctx context.Context, principal, session string, reque
 	return b.Find(ctx, principal, string(id))
 }
 
-// departure tells the other replicas that a session has ended.
-type departure struct {
-	Principal string `json:"principal"`
-	Session   string `json:"session"`
-}
-
 // EndSession fails the open questions of a session's calls, on every replica,
 // and cancels those calls, tasks and keyed calls aside.
-func (b *Book) EndSession(ctx context.Context, principal, session string) error {
-	d := departure{principal, session}
-	b.depart(d)
-	b.store.Broadcast(departureTopic, wire.Marshal(d))
+func (b *Book) EndSession(ctx context.Context, principal, sessionID string) error {
+	ended := session{principal, sessionID}
+	b.depart(ended)
+	b.store.Broadcast(departureTopic, wire.Marshal(ended))
 
 	// A held call may have no living owner to hear of it, and could still be approved.
 	for stored, err := range b.tickets.All(ctx) {
 		if err != nil {
 			return err
 		}
-		if row, err := decode[ticketRow](stored.Value); err == nil && d == (departure{row.Principal, row.Session}) {
+		if row, err := decode[ticketRow](stored.Value); err == nil && ended == (session{row.Principal, row.Session}) {
 			if err := b.cancelHeld(ctx, stored.Key, row); err != nil && !errors.Is(err, ErrNoTicket) {
 				return err
 			}
@@ -89,24 +90,21 @@ func (b *Book) cancelHeld(ctx context.Context, ticket string, row *ticketRow) er
 }
 
 func (b *Book) hearDeparture(data []byte) {
-	var d departure
-	if wire.Unmarshal(data, &d) == nil {
-		b.spawn(func() { b.depart(d) })
+	var ended session
+	if wire.Unmarshal(data, &ended) == nil {
+		b.spawn(func() { b.depart(ended) })
 	}
 }
 
 // depart deals with the session's calls that this replica owns.
-func (b *Book) depart(d departure) {
-	for _, o := range b.owned() {
-		if d.Session == "" || d != (departure{o.spec.Principal, o.spec.Session}) {
-			continue
+func (b *Book) depart(ended session) {
+	for _, o := range b.ownedIn(ended) {
+		s := o.summary()
+		if !s.IsTask {
+			o.failQuestions(departed)
 		}
-		switch s := o.summary(); {
-		case !outlivesClient(&o.spec, &s.State):
-			o.failQuestions(departed)
+		if !outlivesClient(&o.spec, &s.State) {
 			o.abort(Cancelled, errCancelled, departed)
-		case !s.IsTask:
-			o.failQuestions(departed)
 		}
 	}
 }

@@ -138,6 +138,9 @@ func (b *Book) takeOver(ctx context.Context, id string, last summary, position u
 
 // inherit decides what becomes of a call whose owner has died. It needs mu.
 func (o *owner) inherit(stillHeld bool) {
+	if hook := o.book.options.OnTakeover; hook != nil && !stillHeld {
+		o.whenSaved(func() { hook(o.spec) })
+	}
 	o.closeQuestions(slices.Collect(maps.Keys(o.now.Questions)), true)
 	switch {
 	case stillHeld:

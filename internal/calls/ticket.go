@@ -71,18 +71,17 @@ func (o *owner) writeTicket(ctx context.Context, ticket string, used bool) error
 
 // dropTicket deletes a ticket's row once the log has the change that spent it. It needs mu.
 func (o *owner) dropTicket() {
-	ticket, version := o.now.Ticket, o.now.Version+1
+	ticket := o.now.Ticket
 	o.now.Ticket, o.now.Hold, o.now.Message = "", nil, ""
-	if ticket == "" {
-		return
+	if ticket != "" {
+		o.whenSaved(func() { o.book.spawn(func() { o.book.deleteTicket(ticket) }) })
 	}
-	o.book.spawn(func() {
-		ctx, cancel := context.WithTimeout(o.book.ctx, storeTimeout)
-		defer cancel()
-		if o.await(ctx, func() bool { return o.saving.version >= version }) == nil {
-			_ = o.book.tickets.Delete(ctx, ticket, 0) // a row that stays is good for nothing, and expires
-		}
-	})
+}
+
+func (b *Book) deleteTicket(ticket string) {
+	ctx, cancel := context.WithTimeout(b.ctx, storeTimeout)
+	defer cancel()
+	_ = b.tickets.Delete(ctx, ticket, 0) // a row that stays is good for nothing, and expires
 }
 
 // hold puts a stored call under a new ticket.
@@ -128,7 +127,13 @@ func (o *owner) decide(ctx context.Context, d decision) error {
 	if err := o.writeTicket(ctx, d.Ticket, true); err != nil {
 		return err
 	}
-	o.change(func() { o.resolve(d, &rejection{d.Verdict.Reason}) })
+	o.change(func() {
+		if hook := o.book.options.OnDecision; hook != nil {
+			approval := approvalOf(&o.spec, &o.now)
+			o.whenSaved(func() { hook(approval, d.Verdict) })
+		}
+		o.resolve(d, &rejection{d.Verdict.Reason})
+	})
 	if s := o.summary(); s.Decision != d.ID && s.Ended() {
 		return ErrNoTicket // cancelled meanwhile
 	}
