@@ -161,18 +161,19 @@ func (x *exchange) fail(ctx context.Context, err error) {
 		x.hangUp()
 		return
 	}
-	if r, ok := err.(*refusal); ok && (x.http != nil || r.status != http.StatusServiceUnavailable) {
+	_, decided := errors.AsType[*client.OutcomeError](err)
+	r, refused := errors.AsType[*refusal](err)
+	e, worded := errors.AsType[*wire.Error](err)
+	switch {
+	case decided:
+		x.reply("", calls.Substitute(x.request.Method, err))
+	case refused && (x.http != nil || r.cause.Code != wire.CodeNotSent):
 		x.out.answer(r.status, "", wire.NewFailure(x.request.ID, r.cause))
-		return
-	}
-	if e, ok := err.(*wire.Error); ok {
+	case worded:
 		x.reply("", wire.NewFailure(nil, e))
-		return
+	default:
+		x.reply("", calls.Substitute(x.request.Method, notSent(err)))
 	}
-	if _, decided := errors.AsType[*client.OutcomeError](err); !decided {
-		err = notSent(err)
-	}
-	x.reply("", calls.Substitute(x.request.Method, err))
 }
 
 // hangUp ends a cancelled request with no answer. Over HTTP that takes an empty stream.

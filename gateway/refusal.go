@@ -27,7 +27,7 @@ var (
 
 // unavailable refuses what cannot be served just now, with nothing guessed.
 func unavailable(cause error) *refusal {
-	r := refuse(http.StatusServiceUnavailable, wire.CodeNotSent, "Not sent: %v. Try again shortly.", cause)
+	r := refuse(http.StatusServiceUnavailable, wire.CodeNotSent, "%v; try again shortly", cause)
 	r.cause.Data = wire.Marshal(map[string]string{wire.MetaOutcome: client.NotSent.String()})
 	return r
 }

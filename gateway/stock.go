@@ -63,6 +63,9 @@ func (x *exchange) stock(ctx context.Context, server string) stock {
 		return stock{server: server, catalog: local.catalog}
 	}
 	catalog, err := x.peer.view.Catalog(ctx, server)
+	if err != nil { // even an error of the server's own is about its start, and no answer to this request
+		err = notSent(err)
+	}
 	return stock{server: server, catalog: catalog, err: err}
 }
 

@@ -37,9 +37,8 @@ type Options struct {
 	OnTakeover func(Spec)
 	// OnDecision is called once for each ticket that a person decides, on the call's owner.
 	OnDecision func(Approval, Verdict)
-	// StreamBytes is how much of a call's notifications is kept in memory for
-	// slow followers. The default is 4 MiB.
-	StreamBytes int
+	// StreamBytes says how much of a call's notifications is kept in memory for slow followers. The default is 4 MiB.
+	StreamBytes func() int
 	// ApprovalTimeout is how long a ticket lasts. The default is an hour.
 	ApprovalTimeout time.Duration
 	Logger          *slog.Logger
@@ -71,7 +70,9 @@ type Book struct {
 
 // New returns a book on s. It answers other replicas at once; call [Book.Run] too.
 func New(s *store.Store, options Options) *Book {
-	options.StreamBytes = cmp.Or(max(options.StreamBytes, 0), 4<<20)
+	if options.StreamBytes == nil {
+		options.StreamBytes = func() int { return 4 << 20 }
+	}
 	options.ApprovalTimeout = cmp.Or(max(options.ApprovalTimeout, 0), time.Hour)
 	b := &Book{
 		store:    s,

@@ -64,7 +64,7 @@ func TestForeignCallLooksUnknown(t *testing.T) {
 func TestSlowFollowerLosesOnlyProgress(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.options.StreamBytes = 16 << 10
+	s.options.StreamBytes = func() int { return 16 << 10 }
 	r := s.alone()
 	c, server := s.adopt(r, payment())
 	slow := s.follow(c, 0)

@@ -111,7 +111,7 @@ func (o *owner) show(s summary) {
 		for e, ok := o.entries.next(o.shown.Seq); ok && e.Seq <= s.Seq; e, ok = o.entries.next(e.Seq) {
 			o.unshown -= e.size()
 		}
-		o.entries.trim(o.book.options.StreamBytes, min(o.shown.Seq+1, s.Seq))
+		o.entries.trim(o.book.options.StreamBytes(), min(o.shown.Seq+1, s.Seq))
 		o.shown = s
 	}
 	o.wake()

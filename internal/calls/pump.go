@@ -115,7 +115,7 @@ func (o *owner) catchUp(ctx context.Context) error {
 	o.mu.Unlock()
 	err := o.await(ctx, func() bool {
 		findable := o.saving.position > 0 || o.saving.wanted && o.saving.err == nil
-		return o.unshown <= o.book.options.StreamBytes/2 && (!findable || o.saving.version >= needed)
+		return o.unshown <= o.book.options.StreamBytes()/2 && (!findable || o.saving.version >= needed)
 	})
 	return cmp.Or(err, ctx.Err())
 }
