@@ -37,8 +37,8 @@ func TestWhatHoldsNoStateRunsOnEachReplica(t *testing.T) {
 	for _, w.server = range []pool.Server{shared, {Name: serverName, URL: remote.URL}} {
 		for _, r := range []*replica{w.replica(), w.replica()} {
 			w.want(r.anyone().call("echo", `{"text":"hello"}`), "hello")
-			for claim := range r.node.claims.All(t.Context()) {
-				t.Errorf("%+v is claimed", claim)
+			for claim, err := range r.node.claims.All(t.Context()) {
+				t.Errorf("want no claims, got %+v, %v", claim, err)
 			}
 		}
 	}
@@ -133,7 +133,10 @@ func TestSweepClearsOnlyTheClaimsOfTheDead(t *testing.T) {
 	}
 	guest.node.sweep(t.Context())
 	var holders []string
-	for claim := range guest.node.claims.All(t.Context()) {
+	for claim, err := range guest.node.claims.All(t.Context()) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		holders = append(holders, string(claim.Value))
 	}
 	if len(holders) != 1 || holders[0] != home.store.Replica() {

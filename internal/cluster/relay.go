@@ -44,7 +44,7 @@ func serve(t *tunnel, root *pool.View, p pool.Placement, g *gate) {
 
 	var running sync.WaitGroup
 	defer running.Wait()
-	defer t.Close() //nolint:errcheck // never fails
+	defer t.Close()
 	running.Go(func() { r.out.run(g.closed, r.farewell) })
 	for lines := wire.NewLineReader(t, math.MaxInt32); ; { // the other replica applies the limit
 		line, err := lines.Next()
@@ -88,13 +88,14 @@ func (r *relay) request(id int64, m *wire.Message) (work func()) {
 	if !r.gate.enter() {
 		return nil // the farewell will send it on to the next home
 	}
-	call := r.view.Start(r.server, pool.Request{Once: true, Request: client.Request{
+	call := r.view.Start(r.server, pool.Request{
+		Once:   true, // the owner repeats
 		Method: m.Method, Params: m.Body, Meta: m.Meta.Without(wire.MetaOwner),
 		Owner:        r.tunnel.peer + " " + m.Meta.Text(wire.MetaOwner),
 		Capabilities: m.Meta.Get(wire.MetaCapabilities),
 		LogLevel:     m.Meta.Text(wire.MetaLogLevel),
 		Limits:       client.Relay,
-	}})
+	})
 	r.calls[id] = call
 	return func() {
 		defer r.gate.leave()

@@ -85,11 +85,11 @@ func (r *replica) caller(name string, o pool.ViewOptions) caller {
 func (r *replica) anyone() caller { return r.caller("anyone", pool.ViewOptions{}) }
 
 func (c caller) start(tool, arguments string) *pool.Call {
-	return c.Start(serverName, pool.Request{Request: client.Request{
+	return c.Start(serverName, pool.Request{
 		Method: "tools/call", Owner: c.name, Limits: client.Relay,
 		Params: wire.Object{}.With("name", wire.Quote(tool)).With("arguments", wire.Raw(arguments)),
 		Meta:   wire.Object{}.With(wire.MetaProgressToken, wire.Quote("mine")),
-	}})
+	})
 }
 
 // call returns a tool's whole result, or else "not_sent" or "unknown".

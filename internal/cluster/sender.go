@@ -53,7 +53,7 @@ func (s *sender) add(e wire.Envelope, m *wire.Message) {
 // run writes until the tunnel ends. Once leave is closed it ends the tunnel
 // itself, after a farewell.
 func (s *sender) run(leave <-chan struct{}, farewell func() *wire.Farewell) {
-	defer s.tunnel.Close() //nolint:errcheck // never fails
+	defer s.tunnel.Close()
 	for {
 		select {
 		case <-s.filled:

@@ -85,7 +85,8 @@ func TestOutageProvesNothingAndPasses(t *testing.T) {
 	want(t, err, nil)
 	next, stop := iter.Pull2(b.Log("calls").Follow(t.Context(), 0))
 	defer stop()
-	next()
+	_, err, _ = next()
+	want(t, err, nil)
 
 	nats.Stop(0)
 	eventually(t, "Ready says so", func() bool { return errors.Is(a.Ready(), store.ErrUnavailable) })

@@ -197,7 +197,8 @@ func checkDeletedLog(t *testing.T, a, b *store.Store) {
 	want(t, err, nil)
 	next, stop := iter.Pull2(b.Log(t.Name()).Follow(ctx, 0))
 	defer stop()
-	next()
+	_, err, _ = next()
+	want(t, err, nil)
 
 	want(t, b.Log(t.Name()).Delete(ctx), nil)
 	_, err = log.Append(ctx, 1, nil)
