@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -56,6 +57,7 @@ func here() (api.Attachment, error) {
 }
 
 func (a *app) runShim(ctx context.Context, attachment api.Attachment) error {
+	debug.SetGCPercent(50) // there is a shim for each server in each window, and garbage is most of its memory
 	dial := func(ctx context.Context, start bool) (io.ReadWriteCloser, error) {
 		dir, err := statedir.Open() // each time, since someone may have removed it
 		if err != nil {

@@ -45,6 +45,7 @@ type daemon struct {
 	self       config.Caller // the folder and environment that servers get outside a shim
 	url        string        // empty in the background
 	started    time.Time
+	stopping   context.Context // ends when the shutdown begins
 	stop       context.CancelFunc
 	gateway    *gateway.Gateway
 	recorder   *telemetry.Recorder
@@ -65,7 +66,7 @@ func Run(ctx context.Context, options Options) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	d := &daemon{
-		Options: options, started: time.Now(), stop: stop,
+		Options: options, started: time.Now(), stopping: ctx, stop: stop,
 		usage: newUsage(), program: runningProgram(),
 	}
 

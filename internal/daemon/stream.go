@@ -1,11 +1,14 @@
 package daemon
 
 import (
+	"context"
 	"errors"
 	"net/http"
 
 	"github.com/holdfast-mcp/holdfast/gateway"
 	"github.com/holdfast-mcp/holdfast/internal/api"
+	"github.com/holdfast-mcp/holdfast/internal/shim"
+	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
 // serveStream serves a shim or a command for as long as it stays.
@@ -34,6 +37,10 @@ func (d *daemon) serveStream(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer stream.Close()
+	// One write to a socket is never mixed with another, so this cannot tear a line of the gateway's.
+	defer context.AfterFunc(d.stopping, func() {
+		_, _ = stream.Write(wire.AppendLine(nil, wire.NewNotification(shim.Stopping, nil)))
+	})()
 	if err := d.gateway.ServeStream(r.Context(), stream, gateway.Stream{Principal: gateway.Local, View: a.view, Only: a.Name}); err != nil {
 		d.Logger.Debug("a stream ended", "error", err)
 	}

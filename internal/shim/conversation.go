@@ -20,6 +20,7 @@ type conversation struct {
 	// Each daemon numbers its questions afresh, so a late answer could otherwise fit a new one.
 	questions map[string]wire.Raw
 	session   session
+	stopping  bool // the present daemon has said so
 }
 
 // A request is one of the client's that has no answer yet.
@@ -78,6 +79,9 @@ func (c *conversation) fromDaemon(line []byte) []byte {
 			return c.withdraw(m)
 		case m.Method == wire.Acknowledged:
 			return c.acknowledge(m, line)
+		case m.Method == Stopping:
+			c.stopping = true
+			return nil
 		}
 		return line
 	})
@@ -170,6 +174,12 @@ func (c *conversation) delivered(requests ...*request) {
 	for _, r := range requests {
 		r.delivered = true
 	}
+}
+
+func (c *conversation) draining() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.stopping
 }
 
 // waiting reports whether the client is owed an answer. A listen is owed none.

@@ -35,6 +35,7 @@ func (c *conversation) interrupt() (news []*wire.Message) {
 		}))
 	}
 	clear(c.questions)
+	c.stopping = false
 
 	for _, r := range c.inOrder() {
 		r.losses++

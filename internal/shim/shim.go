@@ -22,6 +22,10 @@ const (
 	minPause, maxPause = 50 * time.Millisecond, 30 * time.Second
 )
 
+// Stopping is the notification by which a daemon says that it is draining. It would refuse
+// new requests, so the shim keeps them for the next one.
+const Stopping = "holdfast/stopping"
+
 // A Dialer opens a stream to the daemon. If none runs it starts one, where start allows that.
 type Dialer func(ctx context.Context, start bool) (io.ReadWriteCloser, error)
 
@@ -123,6 +127,7 @@ func (s *shim) forward(ctx context.Context, line []byte) {
 	switch {
 	case s.link == nil:
 		s.out.send(s.talk.abandon(s.failure)...)
+	case len(requests) > 0 && s.talk.draining(): // they stay in the backlog
 	case line != nil && s.link.deliver(line):
 		s.talk.delivered(requests...)
 	}

@@ -77,6 +77,24 @@ func TestOnlyWhatIsHarmlessIsSentAgain(t *testing.T) {
 	})
 }
 
+func TestRequestsWaitOutADrain(t *testing.T) {
+	play(t, func(s *stage, client, daemon *peer) {
+		client.says(`"id":1,` + pay)
+		daemon.hears(`"id":1`)
+		daemon.says(`"method":"` + Stopping + `"`)
+		client.says(`"id":2,` + pay)
+		client.says(`"method":"notifications/cancelled","params":{"requestId":1}`)
+		daemon.hears(`cancelled`)
+		daemon.close()
+
+		daemon = s.nextDaemon()
+		daemon.grants(`{}`, `"id":2`)
+		client.hears(`"id":2`, `"result":{}`)
+		client.says(`"id":3,` + pay)
+		daemon.hears(`"id":3`)
+	})
+}
+
 func TestAReadThatKillsEveryDaemonIsGivenUp(t *testing.T) {
 	play(t, func(s *stage, client, daemon *peer) {
 		client.says(`"id":1,"method":"resources/read"`)
