@@ -178,7 +178,7 @@ func (x *exchange) follow(ctx context.Context, call *calls.Call, started time.Ti
 // abandon decides what becomes of a call whose follower has stopped, and returns what that follower is to be told.
 func (x *exchange) abandon(ctx context.Context, call *calls.Call, err error) error {
 	if ctx.Err() == nil {
-		return &client.OutcomeError{Outcome: client.Unknown, Cause: err}
+		return calls.LostTrack(call.Spec(), err)
 	}
 	cause, spec := context.Cause(ctx), call.Spec()
 	cut := x.peer.stateless() && !errors.Is(cause, errCancelled) && !errors.Is(cause, errLeft)

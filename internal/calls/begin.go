@@ -100,7 +100,7 @@ func (b *Book) join(ctx context.Context, spec *Spec, claim *keyClaim) (*Call, er
 	}
 	c, err := b.Find(ctx, spec.Principal, row.Call)
 	if err != nil {
-		return nil, unknown(fmt.Errorf("an earlier call has its idempotency key, and holdfast could not read that call: %w", err))
+		return nil, LostTrack(*spec, fmt.Errorf("an earlier call has its idempotency key, and holdfast could not read that call: %w", err))
 	}
 	return c, nil
 }

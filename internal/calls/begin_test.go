@@ -130,6 +130,11 @@ func TestSubstitute(t *testing.T) {
 	if text := string(result.Body.Get("content")); !strings.Contains(text, "the server is down") || !strings.Contains(text, "try again") {
 		t.Fatal(text)
 	}
+	for key, advice := range map[string]string{"": "Do not simply repeat", "order-7": "same idempotency key"} {
+		if m := Substitute("tools/call", LostTrack(Spec{Key: key}, ErrStopping)); answerOf(m) != "unknown" || !strings.Contains(string(m.RawBody()), advice) {
+			t.Fatalf("with the key %q: %s", key, m.RawBody())
+		}
+	}
 	failure := Substitute("prompts/get", errors.New("not sent, says some text")).Err()
 	equal(t, "code", failure.Code, wire.CodeUnknown)
 	equal(t, "data", string(failure.Data), `{"holdfast/outcome":"unknown"}`)

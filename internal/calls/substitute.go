@@ -42,15 +42,29 @@ func explain(outcome client.Outcome, cause error) string {
 	if cause != nil {
 		because = ": " + strings.TrimRight(cause.Error(), ". \n") + "."
 	}
-	if outcome != client.NotSent {
-		return "This call got no answer, and may or may not have run" + because +
-			" Do not simply repeat it: first check whether it took effect, or ask the user."
+	_, rejoinable := errors.AsType[outOfSight](cause)
+	_, rejected := errors.AsType[*rejection](cause)
+	const maybe, never = "This call got no answer, and may or may not have run", "This call was not sent, so it had no effect"
+	switch {
+	case rejoinable:
+		return maybe + because + " Send it again with the same idempotency key to get its answer: it will not run twice."
+	case outcome != client.NotSent:
+		return maybe + because + " Do not simply repeat it: first check whether it took effect, or ask the user."
+	case rejected:
+		return never + because + " Do not try it again, or another way to the same end, unless the user asks you to."
 	}
-	advice := " It is safe to try again. If it keeps failing, tell the user why."
-	if _, ok := errors.AsType[*rejection](cause); ok {
-		advice = " Do not try it again, or another way to the same end, unless the user asks you to."
+	return never + because + " It is safe to try again. If it keeps failing, tell the user why."
+}
+
+// outOfSight is why a keyed call, which may well be going on, cannot be followed just now.
+type outOfSight struct{ error }
+
+// LostTrack is the outcome for a caller whose call cannot be followed any further, for cause.
+func LostTrack(spec Spec, cause error) error {
+	if spec.Key != "" && (passing(cause) || errors.Is(cause, ErrStopping)) {
+		cause = outOfSight{cause}
 	}
-	return "This call was not sent, so it had no effect" + because + advice
+	return unknown(cause)
 }
 
 func notSent(cause error) error { return &client.OutcomeError{Outcome: client.NotSent, Cause: cause} }

@@ -31,6 +31,8 @@ func (c *call) gist(m rig.Message, get func(path ...any) any) answer {
 		return lost
 	case m.Status == http.StatusServiceUnavailable:
 		return busy
+	case outcome == string(unknown) && strings.Contains(m.Raw, "with the same idempotency key"):
+		return lost // it goes on elsewhere
 	case outcome != "":
 		return answer(outcome)
 	case c.Tool == "mirror" && strings.Contains(m.Raw, fmt.Sprintf(exact, c.Key)),
