@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -56,6 +57,9 @@ func (d *daemon) openDoors(socket, port net.Listener) *doors {
 	// These run programs of the caller's choosing, so they are never on TCP.
 	local.Handle("POST "+api.StreamPath, endingWith(open, http.HandlerFunc(d.serveStream)))
 	local.HandleFunc("POST "+api.CheckPath, d.serveCheck)
+	// Profiles show the whole process, so they are its owner's alone.
+	local.HandleFunc("GET /debug/pprof/", pprof.Index)
+	local.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	serve(gateway.WithPrincipal(context.Background(), gateway.Local), socket, d.usage.track(local))
 	if port != nil {
 		serve(context.Background(), port, d.shortcut(d.routes(open)))
