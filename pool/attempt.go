@@ -157,7 +157,10 @@ func (c *connection) failStart(err error) {
 		c.step = c.ladder.taken
 		c.skip(ReasonBusy)
 	}
-	c.coolDown()
+	// A remote server that restarts fails the reconnection that its going caused. That is no reason to refuse its next call.
+	if c.waiters > 0 || !c.server.remote() {
+		c.coolDown()
+	}
 	c.fail(fmt.Errorf("server %q could not start: %w", c.name, err), ReasonAttemptFailed)
 	if c.state != StateNeedsLogin {
 		for _, l := range slices.Collect(maps.Keys(c.links)) {

@@ -2,6 +2,7 @@ package test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/holdfast-mcp/holdfast/internal/testserver"
@@ -73,6 +74,8 @@ func TestAClientNeverNoticesThatARemoteServerForgotItsSession(t *testing.T) {
 	remote := w.Remote(testserver.Script{})
 	c := w.Connect(w.OpenOne(rig.Object{"url": remote.URL}).URL)
 	wantServing(w, c)
+	remote.Kill()
+	w.Eventually("holdfast has failed to reconnect", func() bool { return strings.Contains(w.Run("status", "--json"), "cannot be reached") })
 	remote.Restart()
 	w.WantText(c.Call("effect", rig.Object{"key": "pay"}), "done pay")
 	w.WantRuns("pay", 1)
