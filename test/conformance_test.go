@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -47,38 +46,49 @@ func failedChecks(w *rig.World, url, revision string) map[string]string {
 	return failed
 }
 
-// wantConformance fails unless the checks that fail, of the Tasks scenarios or of all others, are those expected.
-func wantConformance(w *rig.World, url, revision string, tasks bool, expected ...string) {
+// wantConformance fails unless the checks that fail, of those in scope, are the listed ones.
+func wantConformance(w *rig.World, url, revision string, inScope func(check string) bool, listed map[string]string) {
 	failed := failedChecks(w, url, revision)
-	maps.DeleteFunc(failed, func(check, _ string) bool { return strings.HasPrefix(check, "tasks-") != tasks })
-	// Some checks allow as little as 600 ms, a server's start included. On a busy machine, those get a second run.
-	if len(failed) > len(expected) {
-		w.Logf("running the suite again, after %q", failed)
-		again := failedChecks(w, url, revision)
-		maps.DeleteFunc(failed, func(check, _ string) bool { _, twice := again[check]; return !twice })
+	for check, reason := range listed {
+		if _, fails := failed[check]; !fails && !strings.HasPrefix(reason, "Sometimes") {
+			w.Errorf("%s passes under %s: take it off the list", check, revision)
+		}
 	}
-	if !slices.Equal(slices.Sorted(maps.Keys(failed)), slices.Sorted(slices.Values(expected))) {
-		w.Errorf("under %s these checks failed: %q\nwant: %q", revision, failed, expected)
+	maps.DeleteFunc(failed, func(check, _ string) bool { return !inScope(check) || listed[check] != "" })
+	if len(failed) == 0 {
+		return
+	}
+	// Some checks allow as little as 600 ms, a server's start included. On a busy machine, those get a second run.
+	w.Logf("running the suite again, after %q", failed)
+	for check, why := range failedChecks(w, url, revision) {
+		if _, twice := failed[check]; twice {
+			w.Errorf("%s fails under %s: %s", check, revision, why)
+		}
 	}
 }
 
-// expectedFailures reads the checks from the table under a heading of docs/conformance.md, where each has its reason.
-func expectedFailures(w *rig.World, heading string) (checks []string) {
+func ofTasks(check string) bool { return strings.HasPrefix(check, "tasks-") }
+
+func ofTheCore(check string) bool { return !ofTasks(check) }
+
+// listedFailures reads the checks, and the reason for each, from the table under a heading of docs/conformance.md.
+func listedFailures(w *rig.World, heading string) map[string]string {
 	page, err := os.ReadFile("../docs/conformance.md")
 	w.Must(err)
 	_, section, _ := strings.Cut(string(page), "## "+heading)
 	section, _, _ = strings.Cut(section, "\n#")
-	for _, row := range regexp.MustCompile("(?m)^\\| `(.+?)` \\| `(.+?)` \\|").FindAllStringSubmatch(section, -1) {
-		checks = append(checks, row[1]+" "+row[2])
+	listed := map[string]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(.+?)` \\| `(.+?)` \\| (.+)").FindAllStringSubmatch(section, -1) {
+		listed[row[1]+" "+row[2]] = row[3]
 	}
-	return checks
+	return listed
 }
 
 func TestConformanceOfBothErasOnOneEndpoint(t *testing.T) {
 	w := rig.New(t)
 	g := w.Serve("--no-auth", "--", testserver.Tool(t, "everything-server"))
 	for revision := range serverScenarios {
-		wantConformance(w, g.URL, revision, false)
+		wantConformance(w, g.URL, revision, ofTheCore, nil)
 	}
 }
 
@@ -92,12 +102,12 @@ func TestConformanceWithAServerOfTheOtherEra(t *testing.T) {
 			address, mode := rig.FreeAddress(), fmt.Sprint("-stateless=", revision == rig.SessionRevision)
 			w.Background(w.Program(testserver.Tool(t, "everything-server"), "-http", address, mode))
 			w.Eventually("the server listens", func() bool { return rig.Listening(address) })
-			wantConformance(w, w.OpenOne(rig.Object{"url": "http://" + address}).URL, revision, false, expectedFailures(w, heading)...)
+			wantConformance(w, w.OpenOne(rig.Object{"url": "http://" + address}).URL, revision, ofTheCore, listedFailures(w, heading))
 		})
 	}
 }
 
 func TestConformanceOfTasks(t *testing.T) {
 	w := rig.New(t)
-	wantConformance(w, w.Front(testserver.Script{Era: testserver.StatelessEra, Tasks: true}).URL, rig.StatelessRevision, true)
+	wantConformance(w, w.Front(testserver.Script{Era: testserver.StatelessEra, Tasks: true}).URL, rig.StatelessRevision, ofTasks, nil)
 }

@@ -68,8 +68,9 @@ func (l *Ledger) Entries(kinds ...Kind) (entries []Entry) {
 		l.tb.Error(err)
 	}
 	for line := range strings.Lines(string(data)) {
-		var e Entry
-		if json.Unmarshal([]byte(line), &e) == nil && slices.Contains(kinds, e.Kind) { // the last line may be half written
+		// A storm leaves thousands of lines, and only those that are wanted are decoded. The last may be half written.
+		wanted := slices.ContainsFunc(kinds, func(k Kind) bool { return strings.HasPrefix(line, `{"Kind":"`+string(k)+`"`) })
+		if e := (Entry{}); wanted && json.Unmarshal([]byte(line), &e) == nil {
 			entries = append(entries, e)
 		}
 	}
