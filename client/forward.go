@@ -25,7 +25,7 @@ func Forward(ctx context.Context, cfg Config, rwc io.ReadWriteCloser) (*Conn, er
 	}
 	c := newConn(cfg)
 	f := forwarded{&dialled{conn: c, rwc: rwc}}
-	f.out.w, f.out.broken, c.link = rwc, f.lost, f
+	f.out.w, f.out.broken, f.out.distant, c.link = rwc, f.lost, true, f
 	c.gone = background(c.run)
 
 	reply, err := c.ask(ctx, wire.DescribeServer, nil)

@@ -39,6 +39,7 @@ type outbox struct {
 	w        io.Writer
 	tryWrite func([]byte) (int, error) // never blocks; nil where there is no such thing
 	broken   func(error)
+	distant  bool // each write is a round trip, so it takes all the parcels that fit
 	writers  crew
 
 	mu      sync.Mutex // held through tryWrite, never through w.Write
@@ -107,20 +108,24 @@ func (o *outbox) batch() (data []byte, joined bool) {
 	return data, true
 }
 
-// begin notes where a parcel's request will end in the stream. It needs o.mu.
-func (o *outbox) begin(p *parcel) {
-	if !p.begun && p.request != nil {
-		p.request.end = o.written + int64(len(p.line)-len("\n"))
+// begin notes, for the parcels in the next n bytes, where their requests will end in the stream. It needs o.mu.
+func (o *outbox) begin(n int) {
+	for i, covered := 0, 0; covered < n; i++ {
+		p := &o.queue[i]
+		covered += len(p.line) - p.written
+		if !p.begun && p.request != nil {
+			p.request.end = o.written + int64(covered-len("\n"))
+		}
+		p.begun = true
 	}
-	p.begun = true
 }
 
 // advance takes n written bytes off the queue. It needs o.mu.
 func (o *outbox) advance(n int) {
+	o.begin(n)
 	done := 0
 	for n > 0 {
 		p := &o.queue[done]
-		o.begin(p)
 		part := min(n, len(p.line)-p.written)
 		p.written += part
 		o.written += int64(part)
@@ -134,16 +139,22 @@ func (o *outbox) advance(n int) {
 	o.queue = slices.Delete(o.queue, 0, done)
 }
 
-// drain writes the queue out. It blocks on one parcel at a time, so that the others can still be taken back.
+// drain writes the queue out. Unless the stream is distant, it blocks on one
+// parcel at a time, so that the others can still be taken back.
 func (o *outbox) drain() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.queue) > 0 {
-		head := &o.queue[0]
-		o.begin(head)
-		rest := head.line[head.written:]
+		data, joined := o.queue[0].line[o.queue[0].written:], false
+		if o.distant {
+			data, joined = o.batch()
+		}
+		o.begin(len(data))
 		o.mu.Unlock()
-		n, err := o.w.Write(rest)
+		n, err := o.w.Write(data)
+		if joined {
+			wire.Free(data)
+		}
 		o.mu.Lock()
 		o.advance(n)
 		if err != nil {

@@ -81,3 +81,32 @@ func exerciseOutbox(t *testing.T, seed uint64) {
 		}
 	}
 }
+
+func TestDistantOutboxJoinsWhatQueuedDuringAWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		far, near := io.Pipe()
+		o := &outbox{w: near, broken: func(error) {}, distant: true}
+		requests := make([]*exchange, 4)
+		for i := range requests {
+			requests[i] = new(exchange)
+			if err := o.push(wire.NewRequest(wire.Marshal(i), "ping", nil), requests[i], false); err != nil {
+				t.Fatal(err)
+			}
+			synctest.Wait()
+		}
+		buffer := make([]byte, batchBytes)
+		lineBytes, _ := far.Read(buffer)
+		n, _ := far.Read(buffer[:2*lineBytes])
+		if lines := strings.Count(string(buffer[:n]), "\n"); lines != 2 {
+			t.Fatalf("the second write began with %d requests", lines)
+		}
+
+		far.Close()
+		<-o.close()
+		for i, want := range []bool{true, true, true, false} {
+			if got := o.wasRead(requests[i], 0); got != want {
+				t.Errorf("request %d was read: %v", i, got)
+			}
+		}
+	})
+}
