@@ -32,9 +32,12 @@ func TestServePrintsATokenThatLastsUntilThereArePrincipals(t *testing.T) {
 	w.WantIn(w.Fail("status", "--url", g.URL), "HOLDFAST_TOKEN")
 	w.WantIn(w.Run("call", "s", "echo", `{"text": "hello"}`, "--url", g.URL, "--token", printed[1]), "hello")
 
+	w.Env = append(w.Env, "HOLDFAST_URL="+g.URL, "HOLDFAST_TOKEN="+printed[1])
+	w.Run("status")
 	token := strings.TrimSpace(w.Run("token", "ci"))
 	wantEcho(w, w.Connect(g.URL, rig.Bearer(token)), "s__echo")
-	w.Fail("status", "--url", g.URL, "--token", printed[1])
+	w.Fail("status")
+	w.Run("add", "local", "--", "true") // tells the socket, whatever the variables say
 	config, err := os.ReadFile(w.Path("config/holdfast/config.json"))
 	if w.Must(err); strings.Contains(string(config), token) {
 		t.Fatal("the config holds the token itself")

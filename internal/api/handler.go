@@ -85,7 +85,7 @@ func Answer(w http.ResponseWriter, value any, err error) {
 	}
 	begin(w, "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(wire.Marshal(value))
+	_, _ = w.Write(wire.Marshal(value)) //nolint:gosec // JSON, which nosniff keeps from being taken for a page
 }
 
 func begin(w http.ResponseWriter, contentType string) {

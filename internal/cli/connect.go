@@ -16,21 +16,24 @@ import (
 // remoteFlags lets a command work on a gateway elsewhere.
 func (a *app) remoteFlags(command *cobra.Command) *cobra.Command {
 	flags := command.PersistentFlags()
-	flags.StringVar(&a.url, "url", os.Getenv("HOLDFAST_URL"), "use the gateway at this `URL` (or set HOLDFAST_URL)")
+	flags.StringVar(&a.url, "url", "", "use the gateway at this `URL` (or set HOLDFAST_URL)")
 	flags.StringVar(&a.token, "token", "", "the `TOKEN` for --url (or set HOLDFAST_TOKEN, which other users cannot see)")
 	return command
 }
 
-// bearer is the token for a gateway elsewhere. As a flag's default it would show in the help.
-func (a *app) bearer() string {
-	return cmp.Or(a.token, os.Getenv("HOLDFAST_TOKEN"))
+// readRemoteEnv fills in the flags of remoteFlags, for a command that has them: the others
+// edit this machine's files, and must tell this machine's daemon.
+func (a *app) readRemoteEnv(command *cobra.Command) {
+	if command.Flags().Lookup("url") != nil {
+		a.url, a.token = cmp.Or(a.url, os.Getenv("HOLDFAST_URL")), cmp.Or(a.token, os.Getenv("HOLDFAST_TOKEN"))
+	}
 }
 
 // connect returns a client of the gateway at --url, or else of the daemon, which
 // the first request starts if none runs.
 func (a *app) connect() (*api.Client, error) {
 	if a.url != "" {
-		return api.Remote(a.url, a.bearer())
+		return api.Remote(a.url, a.token)
 	}
 	dir, err := statedir.Open()
 	if err != nil {

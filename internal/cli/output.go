@@ -70,7 +70,7 @@ func brief(d time.Duration) string {
 	return fmt.Sprintf("%dd", d/day)
 }
 
-func byteSize(n uint64) string {
+func byteSize[N int | uint64](n N) string {
 	switch {
 	case n >= 1<<20:
 		return fmt.Sprintf("%d MiB", n>>20)

@@ -75,7 +75,7 @@ func describeContent(item wire.Object) string {
 		return resource.Text("text")
 	case item.Get("data") != nil:
 		size := base64.StdEncoding.DecodedLen(len(item.Get("data")))
-		return fmt.Sprintf("[%s, %s; --json prints it]", item.Text("mimeType"), byteSize(uint64(size)))
+		return fmt.Sprintf("[%s, %s; --json prints it]", item.Text("mimeType"), byteSize(size))
 	default:
 		return fmt.Sprintf("[%s %s%s]", kind, item.Text("uri"), resource.Text("uri"))
 	}

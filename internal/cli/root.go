@@ -18,7 +18,10 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	// Whatever fails before a command begins is a mistake on the command line.
 	begun := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { begun = true }
+	root.PersistentPreRun = func(command *cobra.Command, _ []string) {
+		begun = true
+		a.readRemoteEnv(command)
+	}
 
 	command, err := root.ExecuteC()
 	if err == nil {

@@ -121,7 +121,7 @@ func examine(ctx context.Context, view *pool.View, server *pool.Server) api.Find
 
 // reach makes a request that the server itself must answer: a catalogue could come from the cache.
 func reach(ctx context.Context, view *pool.View, server string) error {
-	call := view.Start(server, pool.Request{Request: client.Request{Method: "tools/list", Limits: client.Relay}})
+	call := view.Start(server, pool.Request{Method: "tools/list", Limits: client.Relay})
 	defer call.Close()
 	for {
 		if event, err := call.Next(ctx); err != nil || event.Reply != nil {

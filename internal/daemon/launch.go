@@ -99,7 +99,7 @@ func launch(dir statedir.Dir) (<-chan error, error) {
 	defer stderr.Close()
 
 	process, err := startDetached(func() *exec.Cmd {
-		cmd := exec.Command(program, Command)
+		cmd := exec.Command(program, Command) //nolint:noctx // it is meant to outlive this process
 		cmd.Dir, cmd.Stderr = string(dir), stderr
 		if os.Getenv("HOLDFAST_STATE_DIR") != "" { // it may be relative to this process's folder
 			cmd.Env = append(os.Environ(), "HOLDFAST_STATE_DIR="+string(dir))

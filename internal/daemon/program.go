@@ -22,7 +22,7 @@ func runningProgram() *program {
 // replaced reports whether another holdfast has been installed in its place.
 func (p *program) replaced() bool {
 	now, err := os.Stat(p.path)
-	return p.info != nil && err == nil && !(os.SameFile(p.info, now) && p.info.ModTime().Equal(now.ModTime()))
+	return p.info != nil && err == nil && (!os.SameFile(p.info, now) || !p.info.ModTime().Equal(now.ModTime()))
 }
 
 // installedPath is where this program is installed, which after an upgrade holds a newer one.

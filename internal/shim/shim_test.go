@@ -64,6 +64,7 @@ func TestOnlyWhatIsHarmlessIsSentAgain(t *testing.T) {
 		client.saysLine(`[{"jsonrpc":"2.0","id":"batched",` + pay + `},{"jsonrpc":"2.0","id":"read","method":"tools/list"}]`)
 		s.set(func() { s.deaf = true })
 		client.says(`"id":"cut short",` + pay)
+		daemon.hears(`"id":"sent"`)
 
 		client.hears(`"id":"sent"`, `"isError":true`, `"holdfast/outcome":"unknown"`)
 		client.hears(`"id":"batched"`, `"holdfast/outcome":"unknown"`)
