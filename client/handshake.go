@@ -17,6 +17,9 @@ const (
 	// as well. Hardly any ignores initialize, so that gets longer.
 	discoverPatience   = 2 * time.Second
 	initializePatience = 10 * time.Second
+	// An HTTP server refuses what it does not know, so its silence is nearly
+	// always a cold start, or a login that is under way.
+	remotePatience = 20 * time.Second
 
 	// rivalWait is how long the second answer may take, once both eras were proposed and one is accepted.
 	rivalWait = 500 * time.Millisecond
@@ -112,7 +115,10 @@ func (h *handshake) negotiate(ctx context.Context) verdict {
 // that a process takes to start, a download perhaps, is not silence.
 func (h *handshake) await(verdicts <-chan verdict) (v verdict, answered bool) {
 	patience := discoverPatience
-	if h.eras[0] == SessionEra {
+	switch {
+	case h.cfg.isRemote() && !h.impatient:
+		patience = remotePatience
+	case h.eras[0] == SessionEra:
 		patience = initializePatience
 	}
 	for silence := time.Duration(0); silence < patience; {
