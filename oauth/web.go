@@ -50,6 +50,8 @@ func (w web) open(ctx context.Context, s step, method, address string, header ht
 		return nil, s.fail(ErrMalformed, "an address cannot be read")
 	}
 	request.Header = header
+	// A token request cannot be repeated, so it must not meet an idle connection that is closing.
+	request.Close = true
 	client := http.Client{
 		Transport: w.transport,
 		Timeout:   requestTimeout,

@@ -30,6 +30,10 @@ type call struct {
 	Arguments any    `json:"arguments"`
 }
 
+// transport reuses no connection. The suite runs every scenario in one process,
+// and when that stalls it resets idle connections on which a request has arrived.
+var transport = &http.Transport{DisableKeepAlives: true}
+
 func main() {
 	if err := run(context.Background(), os.Args[len(os.Args)-1]); err != nil {
 		log.Fatal(err)
@@ -65,7 +69,7 @@ func connect(ctx context.Context, url string, given hints) (*client.Conn, error)
 		ClientCredentials: os.Getenv("MCP_CONFORMANCE_SCENARIO") == "auth/client-credentials-basic",
 		RedirectURL:       "http://127.0.0.1:3000/callback", // nor is this visited
 		Authorize: func(_ context.Context, authURL string) (string, error) {
-			return oauthtest.Consent(http.DefaultTransport, authURL)
+			return oauthtest.Consent(transport, authURL)
 		},
 	})
 	if err != nil {
@@ -77,6 +81,7 @@ func connect(ctx context.Context, url string, given hints) (*client.Conn, error)
 	}
 	return client.Connect(ctx, client.Config{
 		URL:          url,
+		HTTPClient:   &http.Client{Transport: transport},
 		Prefer:       era,
 		Credentials:  credentials,
 		Capabilities: client.Raw(`{"elicitation":{},"sampling":{}}`),
