@@ -10,8 +10,8 @@ import (
 const watcherBacklog = 256
 
 type watcher struct {
-	view   *View // nil watches the whole pool
-	events chan Event
+	concerned func(server string, c *connection) bool // nil watches the whole pool
+	events    chan Event
 }
 
 // offer never blocks. The pool's lock makes it the only sender.
@@ -34,10 +34,10 @@ func (w *watcher) offer(e Event) {
 func (p *Pool) Watch(ctx context.Context) iter.Seq[Event] { return p.watch(ctx, nil) }
 
 // Watch is [Pool.Watch] for the connections that this view uses.
-func (v *View) Watch(ctx context.Context) iter.Seq[Event] { return v.pool.watch(ctx, v) }
+func (v *View) Watch(ctx context.Context) iter.Seq[Event] { return v.pool.watch(ctx, v.concernedBy) }
 
-func (p *Pool) watch(ctx context.Context, v *View) iter.Seq[Event] {
-	w := &watcher{view: v, events: make(chan Event, watcherBacklog)}
+func (p *Pool) watch(ctx context.Context, concerned func(string, *connection) bool) iter.Seq[Event] {
+	w := &watcher{concerned: concerned, events: make(chan Event, watcherBacklog)}
 	p.mu.Lock()
 	p.watchers[w] = struct{}{}
 	p.mu.Unlock()
@@ -71,7 +71,7 @@ func (p *Pool) watch(ctx context.Context, v *View) iter.Seq[Event] {
 // The pool's lock is held.
 func (p *Pool) publish(e Event, c *connection) {
 	for w := range p.watchers {
-		if w.view == nil || w.view.concernedBy(e.Server, c) {
+		if w.concerned == nil || w.concerned(e.Server, c) {
 			w.offer(e)
 		}
 	}
