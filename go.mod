@@ -3,6 +3,7 @@ module github.com/holdfast-mcp/holdfast
 go 1.27.0
 
 require (
+	github.com/coder/acp-go-sdk v0.20.0
 	github.com/coreos/go-oidc/v3 v3.22.0
 	github.com/fsnotify/fsnotify v1.10.1
 	github.com/go-jose/go-jose/v4 v4.1.9
@@ -85,6 +86,7 @@ require (
 
 tool (
 	github.com/holdfast-mcp/holdfast/internal/testserver/testserver
+	github.com/holdfast-mcp/holdfast/test/peers/acp-agent
 	github.com/modelcontextprotocol/go-sdk/conformance/everything-server
 	github.com/nats-io/nats-server/v2
 )

@@ -20,7 +20,7 @@ const streamProtocol = "holdfast-stream/1"
 // so having one set lets the commands share their connections.
 const TerminalCapabilities = `{"elicitation":{"form":{},"url":{}}}`
 
-// An Attachment says what a stream is for: a wrapped server if it has a Command,
+// An Attachment says what a stream is for: a wrapped server if it has a Command or is Remote,
 // else the configured server of that Name, else every server.
 type Attachment struct {
 	Name    string
@@ -30,7 +30,14 @@ type Attachment struct {
 
 	// Borrow adds the servers that other streams wrap, so that a command reaches all that status shows.
 	Borrow bool
+	// Remote wraps the remote server that Env describes, under config.RemoteVariable.
+	Remote bool
+	// Group, if set, names the streams that are acted on together; see [Groups].
+	Group string
 }
+
+// Wraps reports whether the stream brings a server of its own.
+func (a Attachment) Wraps() bool { return len(a.Command) > 0 || a.Remote }
 
 // Stream opens a stream to the daemon.
 func (c *Client) Stream(ctx context.Context, a Attachment) (io.ReadWriteCloser, error) {
@@ -47,9 +54,12 @@ func (c *Client) Stream(ctx context.Context, a Attachment) (io.ReadWriteCloser, 
 
 func (c *Client) attach(ctx context.Context, path string, a Attachment) (io.ReadCloser, error) {
 	// A form carries any bytes. JSON would spoil a path or a variable that is not UTF-8.
-	form := url.Values{"name": {a.Name}, "command": a.Command, "dir": {a.Dir}, "env": a.Env}
+	form := url.Values{"name": {a.Name}, "command": a.Command, "dir": {a.Dir}, "env": a.Env, "group": {a.Group}}
 	if a.Borrow {
 		form.Set("borrow", "true")
+	}
+	if a.Remote {
+		form.Set("remote", "true")
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+path, strings.NewReader(form.Encode()))
 	if err != nil {
@@ -70,7 +80,10 @@ func ReadAttachment(r *http.Request) (Attachment, error) {
 		return Attachment{}, err
 	}
 	form := r.PostForm
-	a := Attachment{Name: form.Get("name"), Command: form["command"], Dir: form.Get("dir"), Env: form["env"], Borrow: form.Has("borrow")}
+	a := Attachment{
+		Name: form.Get("name"), Command: form["command"], Dir: form.Get("dir"), Env: form["env"],
+		Borrow: form.Has("borrow"), Remote: form.Has("remote"), Group: form.Get("group"),
+	}
 	if !filepath.IsAbs(a.Dir) {
 		return Attachment{}, errors.New("a stream needs its client's folder, as an absolute path")
 	}

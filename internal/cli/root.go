@@ -65,7 +65,7 @@ have run.`,
 			root.AddCommand(command)
 		}
 	}
-	group("Run", a.serveCommand(), a.stdioCommand(), a.stopCommand())
+	group("Run", a.serveCommand(), a.stdioCommand(), a.acpCommand(), a.stopCommand())
 	group("Look", a.statusCommand(), a.logsCommand(), a.doctorCommand())
 	group("Use", a.toolsCommand(), a.callCommand(), a.tasksCommand(), a.approvalsCommand(), a.approveCommand(), a.rejectCommand())
 	group("Manage", a.importCommand(), a.addCommand(), a.removeCommand(), a.enableCommand(), a.disableCommand(), a.restartCommand(),

@@ -10,12 +10,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-mcp/holdfast/internal/api"
+	"github.com/holdfast-mcp/holdfast/internal/config"
 	"github.com/holdfast-mcp/holdfast/internal/shim"
 	"github.com/holdfast-mcp/holdfast/internal/statedir"
 )
 
 func (a *app) stdioCommand() *cobra.Command {
-	var name string
+	var (
+		name, dir, group string
+		remote           bool
+	)
 	command := &cobra.Command{
 		Use:   "stdio [SERVER] | [--name NAME] -- COMMAND [ARG...]",
 		Short: "Stand in for a stdio server",
@@ -28,11 +32,19 @@ or upgraded. Servers get this process's folder and environment.`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     a.completeServer,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if dir != "" {
+				if err := os.Chdir(dir); err != nil {
+					return err
+				}
+			}
 			attachment, err := here()
 			if err != nil {
 				return err
 			}
+			attachment.Group = group
 			switch dash := cmd.ArgsLenAtDash(); {
+			case remote && name != "" && len(args) == 0:
+				attachment.Name, attachment.Remote = name, true
 			case dash == 0 && len(args) > 0:
 				attachment.Name, attachment.Command = name, args
 			case dash >= 0 || len(args) > 1 || name != "":
@@ -43,7 +55,15 @@ or upgraded. Servers get this process's folder and environment.`,
 			return a.runShim(cmd.Context(), attachment)
 		},
 	}
-	command.Flags().StringVar(&name, "name", "", "the wrapped server's `NAME`, for status and for its settings in the config")
+	flags := command.Flags()
+	flags.StringVar(&name, "name", "", "the wrapped server's `NAME`, for status and for its settings in the config")
+	// These are for the entries that `holdfast acp` writes.
+	flags.StringVar(&dir, "dir", "", "run in this `FOLDER`")
+	flags.StringVar(&group, "group", "", "be recovered and released with the other shims of this `GROUP`")
+	flags.BoolVar(&remote, "remote", false, "wrap the remote server in "+config.RemoteVariable)
+	for _, hidden := range []string{"dir", "group", "remote"} {
+		flags.Lookup(hidden).Hidden = true
+	}
 	return command
 }
 

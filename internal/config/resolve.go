@@ -56,13 +56,18 @@ func (c *Config) Wrapped(name string, argv []string, caller Caller) pool.Server 
 }
 
 func (c *Config) wrap(name string, argv []string, r resolver) pool.Server {
-	e := c.Servers[name]
-	if !e.isSettings() {
-		e = Entry{}
-	}
+	e := c.settingsOf(name)
 	// The client or the shell has expanded these already.
 	e.Command, e.Args, e.workspace = literal(argv[0]), mapList(argv[1:], literal), ""
 	return r.server(name, e)
+}
+
+// settingsOf returns the entry for a wrapped server of that name, which may be empty.
+func (c *Config) settingsOf(name string) Entry {
+	if e := c.Servers[name]; e.isSettings() {
+		return e
+	}
+	return Entry{}
 }
 
 // OAuthOf returns the expanded OAuth settings of a server that this package resolved.

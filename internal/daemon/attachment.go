@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"reflect"
 	"slices"
 
@@ -21,39 +22,60 @@ type attachment struct {
 	servers []pool.Server // less those that it borrows
 	view    *pool.View    // nil once it has left
 	remains []pool.Status // from then on
+
+	hangUp   context.CancelFunc // ends its stream
+	released bool               // its servers are not to linger once it has left
 }
 
-func (d *daemon) attach(request api.Attachment) (*attachment, error) {
+func (d *daemon) attach(request api.Attachment, hangUp context.CancelFunc) (*attachment, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	a := &attachment{Attachment: request, servers: d.resolve(request)}
-	if len(a.Command) > 0 {
+	a := &attachment{Attachment: request, servers: d.resolve(request), hangUp: hangUp}
+	if a.Wraps() {
 		a.Name = a.servers[0].Name
 	}
 	servers := d.withBorrowed(a)
 	if a.Name != "" && len(servers) == 0 {
 		return nil, api.NoServer(a.Name)
 	}
-	a.view = d.newView()
+	d.openView(a)
 	if err := a.view.SetServers(servers); err != nil {
-		a.view.Close()
+		d.closeView(a)
 		return nil, err
 	}
 	d.attachments = append(d.attachments, a)
 	return a, nil
 }
 
-// newView has a name, which keeps its servers on this replica.
-func (d *daemon) newView() *pool.View {
-	return d.gateway.Pool().View(pool.ViewOptions{Name: "shim", Principal: gateway.Local.Name})
+// shimView has a name, which keeps its servers on this replica.
+var shimView = pool.ViewOptions{Name: "shim", Principal: gateway.Local.Name}
+
+func (d *daemon) newView() *pool.View { return d.gateway.Pool().View(shimView) }
+
+func (d *daemon) openView(a *attachment) {
+	if a.Group == "" {
+		a.view = d.newView()
+	} else {
+		a.view = d.joinGroup(a.Group).view.Child(shimView)
+	}
+}
+
+func (d *daemon) closeView(a *attachment) {
+	if a.released {
+		_ = a.view.SetServers(nil) // if it fails, they stop when idle
+	}
+	a.view.Close()
+	a.view = nil
+	if a.Group != "" {
+		d.leaveGroup(a.Group)
+	}
 }
 
 func (d *daemon) detach(a *attachment) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	a.remains = remainsOf(a, a.view)
-	a.view.Close()
-	a.view = nil
+	d.closeView(a)
 
 	departed := 0
 	for i, other := range slices.Backward(d.attachments) {
@@ -102,6 +124,8 @@ func (d *daemon) resolve(a api.Attachment) []pool.Server {
 	switch {
 	case len(a.Command) > 0:
 		return d.mark(d.config.Wrapped(a.Name, a.Command, caller))
+	case a.Remote:
+		return d.mark(d.config.Handed(a.Name, caller))
 	case a.Name == "" || a.Borrow:
 		return named(a.Name, d.mark(d.inWorkspace(caller)...))
 	}

@@ -30,7 +30,7 @@ func (d *daemon) serveCheck(w http.ResponseWriter, r *http.Request) {
 		api.Answer(w, nil, err)
 		return
 	}
-	a, err := d.attach(request)
+	a, err := d.attach(request, func() {})
 	if err != nil {
 		api.Answer(w, nil, err)
 		return

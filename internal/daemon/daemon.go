@@ -59,6 +59,7 @@ type daemon struct {
 	config      *config.Config
 	configError error         // why the file on disk is not the config in use
 	attachments []*attachment // oldest first
+	groups      map[string]*group
 }
 
 // Run serves until ctx ends or the daemon is told to stop, and then shuts down gracefully.
@@ -67,7 +68,7 @@ func Run(ctx context.Context, options Options) error {
 	defer stop()
 	d := &daemon{
 		Options: options, started: time.Now(), stopping: ctx, stop: stop,
-		usage: newUsage(), program: runningProgram(),
+		usage: newUsage(), program: runningProgram(), groups: map[string]*group{},
 	}
 
 	// What can be refused is refused before a running daemon is asked to make way.

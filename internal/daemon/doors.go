@@ -57,6 +57,7 @@ func (d *daemon) openDoors(socket, port net.Listener) *doors {
 	// These run programs of the caller's choosing, so they are never on TCP.
 	local.Handle("POST "+api.StreamPath, endingWith(open, http.HandlerFunc(d.serveStream)))
 	local.HandleFunc("POST "+api.CheckPath, d.serveCheck)
+	local.Handle(api.GroupsPath, endingWith(open, api.NewGroupsHandler(d)))
 	// Profiles show the whole process, so they are its owner's alone.
 	local.HandleFunc("GET /debug/pprof/", pprof.Index)
 	local.HandleFunc("GET /debug/pprof/profile", pprof.Profile)

@@ -58,7 +58,7 @@ func (d *daemon) servers() []pool.Status {
 func remainsOf(a *attachment, view *pool.View) (rows []pool.Status) {
 	for _, row := range view.Status() {
 		own := slices.ContainsFunc(a.servers, func(s pool.Server) bool { return s.Name == row.Name })
-		if own && (len(a.Command) > 0 || row.LastFailure != nil) {
+		if own && (a.Wraps() || row.LastFailure != nil) {
 			if row.State = pool.StateIdle; view.Server(row.Name).Disabled {
 				row.State = pool.StateDisabled
 			}

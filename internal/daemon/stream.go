@@ -25,7 +25,9 @@ func (d *daemon) serveStream(w http.ResponseWriter, r *http.Request) {
 		api.Answer(w, nil, errors.New("the daemon is making way for a newer one"))
 		return
 	}
-	a, err := d.attach(request)
+	ctx, hangUp := context.WithCancel(r.Context())
+	defer hangUp()
+	a, err := d.attach(request, hangUp)
 	if err != nil {
 		api.Answer(w, nil, err)
 		return
@@ -41,7 +43,7 @@ func (d *daemon) serveStream(w http.ResponseWriter, r *http.Request) {
 	defer context.AfterFunc(d.stopping, func() {
 		_, _ = stream.Write(wire.AppendLine(nil, wire.NewNotification(shim.Stopping, nil)))
 	})()
-	if err := d.gateway.ServeStream(r.Context(), stream, gateway.Stream{Principal: gateway.Local, View: a.view, Only: a.Name}); err != nil {
+	if err := d.gateway.ServeStream(ctx, stream, gateway.Stream{Principal: gateway.Local, View: a.view, Only: a.Name}); err != nil {
 		d.Logger.Debug("a stream ended", "error", err)
 	}
 }
