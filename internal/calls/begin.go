@@ -138,9 +138,9 @@ func (b *Book) open(ctx context.Context, spec Spec, claim keyClaim) (*Call, erro
 func (b *Book) takeKey(ctx context.Context, claim keyClaim, id string) (err error) {
 	row := wire.Marshal(keyRow{Format: format, Call: id, Digest: claim.digest})
 	if claim.rev == 0 {
-		_, err = b.keys.Create(ctx, claim.name, row, Retention)
+		_, err = b.keys.Create(ctx, claim.name, row, b.options.Retention)
 	} else {
-		_, err = b.keys.Update(ctx, claim.name, row, claim.rev, Retention)
+		_, err = b.keys.Update(ctx, claim.name, row, claim.rev, b.options.Retention)
 	}
 	return err
 }

@@ -1,11 +1,15 @@
 package calls
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/holdfast-mcp/holdfast/client"
+	"github.com/holdfast-mcp/holdfast/internal/store"
+	"github.com/holdfast-mcp/holdfast/internal/store/storetest"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -85,6 +89,22 @@ func TestKeyWithoutItsLogIsUnknown(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.wantNoLaunch()
+}
+
+func TestKeyExpiresWithItsCall(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.options.Retention = time.Second
+	r := s.on(storetest.Open(t, store.Options{Retention: time.Second}))
+	first := s.begin(r, with(payment(), keyed))
+	receive(t, s.launched).reply("paid")
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	poll(ctx, func() bool {
+		c, err := r.Begin(ctx, with(payment(), keyed))
+		return err == nil && c.ID() != first.ID()
+	})
+	equal(t, "launches under the expired key", len(s.launched), 1)
 }
 
 func TestDigest(t *testing.T) {

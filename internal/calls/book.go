@@ -24,7 +24,7 @@ var (
 	ErrStopping = errors.New("holdfast is shutting down")
 )
 
-// Retention is how long a call can be found again after it has ended, and how long an idempotency key holds.
+// Retention is the default of [Options.Retention].
 const Retention = 24 * time.Hour
 
 // Options configures a [Book]. The hooks are optional, and must not block.
@@ -39,6 +39,8 @@ type Options struct {
 	OnDecision func(Approval, Verdict)
 	// StreamBytes says how much of a call's notifications is kept in memory for slow followers. The default is 4 MiB.
 	StreamBytes func() int
+	// Retention is how long an idempotency key holds and a call is listed. It must match the store's.
+	Retention time.Duration
 	// ApprovalTimeout is how long a ticket lasts. The default is an hour.
 	ApprovalTimeout time.Duration
 	Logger          *slog.Logger
@@ -73,6 +75,7 @@ func New(s *store.Store, options Options) *Book {
 	if options.StreamBytes == nil {
 		options.StreamBytes = func() int { return 4 << 20 }
 	}
+	options.Retention = cmp.Or(max(options.Retention, 0), Retention)
 	options.ApprovalTimeout = cmp.Or(max(options.ApprovalTimeout, 0), time.Hour)
 	b := &Book{
 		store:    s,

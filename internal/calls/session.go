@@ -37,7 +37,7 @@ func (b *Book) indexRequest(ctx context.Context, o *owner) error {
 	if !ok {
 		return nil
 	}
-	return b.requests.Put(ctx, r.key(), []byte(o.id), Retention)
+	return b.requests.Put(ctx, r.key(), []byte(o.id), b.options.Retention)
 }
 
 // FindRequest returns the call that a session made with a request id. An

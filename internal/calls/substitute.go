@@ -42,7 +42,7 @@ func explain(outcome client.Outcome, cause error) string {
 	if cause != nil {
 		because = ": " + strings.TrimRight(cause.Error(), ". \n") + "."
 	}
-	_, rejoinable := errors.AsType[outOfSight](cause)
+	_, rejoinable := errors.AsType[outOfSightError](cause)
 	_, rejected := errors.AsType[*rejection](cause)
 	const maybe, never = "This call got no answer, and may or may not have run", "This call was not sent, so it had no effect"
 	switch {
@@ -56,13 +56,13 @@ func explain(outcome client.Outcome, cause error) string {
 	return never + because + " It is safe to try again. If it keeps failing, tell the user why."
 }
 
-// outOfSight is why a keyed call, which may well be going on, cannot be followed just now.
-type outOfSight struct{ error }
+// outOfSightError is why a keyed call, which may well be going on, cannot be followed just now.
+type outOfSightError struct{ error }
 
 // LostTrack is the outcome for a caller whose call cannot be followed any further, for cause.
 func LostTrack(spec Spec, cause error) error {
 	if spec.Key != "" && (passing(cause) || errors.Is(cause, ErrStopping)) {
-		cause = outOfSight{cause}
+		cause = outOfSightError{cause}
 	}
 	return unknown(cause)
 }

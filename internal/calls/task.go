@@ -35,7 +35,7 @@ func (c *Call) MakeTask(ctx context.Context) error {
 		return err
 	}
 	row := taskRow{Format: format, Principal: c.spec.Principal, Server: c.spec.Server, Tool: c.spec.Tool}
-	return c.book.tasks.Put(ctx, c.id, wire.Marshal(row), Retention)
+	return c.book.tasks.Put(ctx, c.id, wire.Marshal(row), c.book.options.Retention)
 }
 
 func (o *owner) makeTask() {

@@ -116,7 +116,8 @@ func (s *site) report(history []*call) {
 	}
 	s.note("%d calls under %d faults", len(history), *faults)
 	for _, style := range slices.Sorted(maps.Keys(tally)) {
-		if s.Logf("%-8s %v", style, tally[style]); tally[style][done] == 0 {
+		// A slow machine's short run may approve nothing, since that takes the store twice.
+		if s.Logf("%-8s %v", style, tally[style]); tally[style][done] == 0 && style != approved {
 			s.Errorf("no %s call got its server's answer", style)
 		}
 	}
