@@ -24,8 +24,10 @@ func (g *Gateway) readBody(w http.ResponseWriter, r *http.Request) ([]byte, erro
 	if expected < 0 {
 		expected = int64(limit)
 	}
-	// net/http lifts this deadline when the body ends.
-	_ = http.NewResponseController(w).SetReadDeadline(transferDeadline(min(expected, int64(limit))))
+	if server, _ := r.Context().Value(http.ServerContextKey).(*http.Server); expected > smallBody || server == nil || server.ReadTimeout <= 0 {
+		// net/http lifts this deadline, like its own, when the body ends.
+		_ = http.NewResponseController(w).SetReadDeadline(transferDeadline(min(expected, int64(limit))))
+	}
 	if expected > smallBody {
 		if err := g.screen(r); err != nil {
 			return nil, err

@@ -10,9 +10,6 @@ import (
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
-// quickAnswer is how long a call may take and still go back as plain JSON, without touching the store.
-const quickAnswer = 250 * time.Millisecond
-
 const longestKey = 1024
 
 var errReissued = &client.OutcomeError{
@@ -54,7 +51,8 @@ func (x *exchange) callTool(ctx context.Context) error {
 
 	x.g.observer.CallStarted(&j.Call)
 	if x.peer.stateless() && j.spec.Key == "" && !tool.Idempotent && !tool.ReadOnlyHint && x.g.book.WasCut(j.spec) {
-		return x.substitute(j, errReissued)
+		x.substitute(j, errReissued)
+		return nil
 	}
 	return x.forward(ctx, j)
 }
@@ -93,13 +91,18 @@ func (x *exchange) relay(ctx context.Context, to stock, params wire.Object) erro
 // forward sends a job. Durability is paid for late: only a call that needs it first, or turns out slow, goes into the book.
 func (x *exchange) forward(ctx context.Context, j *job) error {
 	if err := x.g.admit(x.peer.meter, j.Call.Started); err != nil {
-		return x.substitute(j, err)
+		x.substitute(j, err)
+		return nil
 	}
-	x.askForLogs(ctx, j)
+	if x.askForLogs(ctx, j); ctx.Err() != nil { // it was given up while it waited for its route
+		x.hangUp()
+		return nil
+	}
 	if j.spec.Key != "" || j.spec.NeedsApproval {
 		call, err := x.g.book.Begin(context.WithoutCancel(ctx), j.stored())
 		if err != nil {
-			return x.substitute(j, err)
+			x.substitute(j, err)
+			return nil
 		}
 		return x.follow(ctx, call, j.Call.Started)
 	}
@@ -109,43 +112,11 @@ func (x *exchange) forward(ctx context.Context, j *job) error {
 	return nil
 }
 
-// tryQuickly either sees a job through, or returns it as a call in the book.
-func (x *exchange) tryQuickly(ctx context.Context, j *job) *calls.Call {
-	x.g.quick.Add(1)
-	defer x.g.quick.Add(-1)
-	run := x.g.start(x.peer, j, &calls.Launch{})
-	patience := quickAnswer
-	if j.FollowTask && x.peer.stateless() {
-		patience = min(patience, x.g.config.Load().TaskAfter)
-	}
-	wait, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-
-	event, err := run.Next(wait)
-	switch {
-	case event.Reply != nil:
-		x.g.ended(j, event.Reply)
-		x.reply("", event.Reply)
-		event.Reply.Release()
-		x.spent = true
-	case event.Challenge != nil && event.Challenge.Result != nil && x.peer.stateless():
-		run.Close() // the server keeps its own rounds
-		x.g.ended(j, event.Challenge.Result)
-		x.reply("", event.Challenge.Result)
-	case err != nil && !interrupted(wait, err) && !suspended(err):
-		_ = x.substitute(j, err)
-	default:
-		return x.g.book.Adopt(j.stored(), run, event, x.resumable())
-	}
-	return nil
-}
-
 // substitute answers a job in its server's place.
-func (x *exchange) substitute(j *job, err error) error {
+func (x *exchange) substitute(j *job, err error) {
 	m := calls.Substitute(j.spec.Method, err)
 	x.g.endedAs(j, Ending{Outcome: outcomeOf(err).String(), Reply: m})
 	x.reply("", m)
-	return nil
 }
 
 func suspended(err error) bool {

@@ -52,6 +52,7 @@ func (x *exchange) resume(ctx context.Context, from cursor) error {
 }
 
 func (x *exchange) followStream(ctx context.Context, call *calls.Call, from cursor) error {
+	defer x.whileConnected()()
 	f := follower{exchange: x, call: call, at: from, shownID: from.seq > 0}
 	after := from.seq
 	if from.left > 0 {

@@ -14,28 +14,56 @@ var (
 	errLeft      = errors.New("the client has left")
 )
 
-// requests are those of one session or stream that this replica is serving, so that they can be cancelled.
-type requests struct {
-	mu      sync.Mutex
-	running map[*exchange]struct{}
+// withdrawn reports whether a request's client has said that it wants no answer.
+func withdrawn(ctx context.Context) bool {
+	return ctx.Err() != nil && (errors.Is(context.Cause(ctx), errCancelled) || errors.Is(context.Cause(ctx), errLeft))
 }
 
-// register must come before the client's next message is read, since that may be the cancel.
-func (x *exchange) register(parent context.Context) context.Context {
-	ctx, cancel := context.WithCancelCause(parent)
-	x.cancel = cancel
+// requests are those of one session or stream that this replica is serving, so that they can be cancelled.
+type requests struct {
+	mu sync.Mutex
+	// running has each request's run while it waits for a quick answer, which its context does not interrupt.
+	running map[*exchange]*run
+}
+
+// register returns a context that the client can cancel. It must come before the client's next message is read, since that may be the cancel.
+func (x *exchange) register(ctx context.Context) context.Context {
 	if x.requests == nil && x.peer.session != nil {
 		x.requests = x.peer.session.requests
 	}
-	if r := x.requests; r != nil {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.running == nil {
-			r.running = map[*exchange]struct{}{}
-		}
-		r.running[x] = struct{}{}
+	if x.requests == nil {
+		return ctx
 	}
+	if x.http != nil {
+		ctx = context.WithoutCancel(ctx) // a disconnect is not a cancel; see whileConnected
+	}
+	ctx, x.cancel = context.WithCancelCause(ctx)
+	x.setRunning(ctx, nil)
 	return ctx
+}
+
+func (x *exchange) setRunning(ctx context.Context, quick *run) {
+	r := x.requests
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	if r.running == nil {
+		r.running = map[*exchange]*run{}
+	}
+	r.running[x] = quick
+	r.mu.Unlock()
+	if quick != nil && ctx.Err() != nil {
+		quick.Cancel(context.Cause(ctx).Error())
+	}
+}
+
+// whileConnected has a registered request's context end with its HTTP connection too.
+func (x *exchange) whileConnected() (stop func() bool) {
+	if x.http == nil || x.cancel == nil {
+		return func() bool { return false }
+	}
+	return context.AfterFunc(x.http.Context(), func() { x.cancel(context.Canceled) })
 }
 
 func (x *exchange) unregister() {
@@ -43,29 +71,29 @@ func (x *exchange) unregister() {
 		r.mu.Lock()
 		delete(r.running, x)
 		r.mu.Unlock()
+		x.cancel(nil)
 	}
-	x.cancel(nil)
 }
 
 // cancel reports whether the request was one of these.
-func (r *requests) cancel(id wire.Raw) (found bool) {
+func (r *requests) cancel(id wire.Raw) bool {
+	return r.end(errCancelled, func(x *exchange) bool { return sameID(x.request.ID, id) })
+}
+
+func (r *requests) cancelAll(cause error) { r.end(cause, func(*exchange) bool { return true }) }
+
+func (r *requests) end(cause error, matches func(*exchange) bool) (found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for x := range r.running {
-		if sameID(x.request.ID, id) {
-			x.cancel(errCancelled)
+	for x, quick := range r.running {
+		if matches(x) {
 			found = true
+			if x.cancel(cause); quick != nil {
+				quick.Cancel(cause.Error())
+			}
 		}
 	}
 	return found
-}
-
-func (r *requests) cancelAll(cause error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for x := range r.running {
-		x.cancel(cause)
-	}
 }
 
 func sameID(a, b wire.Raw) bool { return string(a) == string(b) }

@@ -154,6 +154,7 @@ func (l *link) handleBatch(ctx context.Context, line []byte) {
 
 // close sees the client off: its questions fail and its calls are cancelled, tasks and keyed calls aside.
 func (l *link) close() {
+	l.requests.cancelAll(errLeft)
 	l.workers.Wait()
 	if l.session != nil {
 		l.session.close(errLeft)

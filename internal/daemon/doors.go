@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 5 * time.Minute
+	// readTimeout covers the headers and a small body. The gateway gives a large one more.
+	readTimeout = 30 * time.Second
+	idleTimeout = 5 * time.Minute
 	// closeTimeout is how long the last answers get to reach slow readers.
 	closeTimeout = 2 * time.Second
 )
@@ -36,11 +37,11 @@ func (d *daemon) openDoors(socket, port net.Listener) *doors {
 	doors := &doors{endAPI: endAPI, usage: d.usage}
 	serve := func(base context.Context, listener net.Listener, handler http.Handler) {
 		server := &http.Server{
-			Handler:           handler,
-			BaseContext:       func(net.Listener) context.Context { return base },
-			ReadHeaderTimeout: headerTimeout,
-			IdleTimeout:       idleTimeout,
-			ErrorLog:          slog.NewLogLogger(d.Logger.Handler(), slog.LevelDebug),
+			Handler:     handler,
+			BaseContext: func(net.Listener) context.Context { return base },
+			ReadTimeout: readTimeout,
+			IdleTimeout: idleTimeout,
+			ErrorLog:    slog.NewLogLogger(d.Logger.Handler(), slog.LevelDebug),
 		}
 		doors.servers = append(doors.servers, server)
 		doors.serving.Go(func() error {
