@@ -2,5 +2,5 @@
 // dashboard use, and its Go client.
 //
 // It keeps the guarantee Apart: only admins manage, and anyone else sees only
-// their own connections, approvals and tasks.
+// their own connections, calls, approvals and tasks.
 package api

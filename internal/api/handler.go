@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-mcp/holdfast/gateway"
 	"github.com/holdfast-mcp/holdfast/internal/logins"
+	"github.com/holdfast-mcp/holdfast/internal/telemetry"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 	"github.com/holdfast-mcp/holdfast/pool"
 )
@@ -30,18 +31,20 @@ type Daemon interface {
 }
 
 type handler struct {
-	gateway *gateway.Gateway
-	daemon  Daemon
+	gateway  *gateway.Gateway
+	daemon   Daemon
+	recorder *telemetry.Recorder
 }
 
 // NewHandler serves /api/. It must be behind [gateway.Gateway.Protect].
-func NewHandler(g *gateway.Gateway, d Daemon) http.Handler {
-	h := &handler{gateway: g, daemon: d}
+func NewHandler(g *gateway.Gateway, d Daemon, recorder *telemetry.Recorder) http.Handler {
+	h := &handler{gateway: g, daemon: d, recorder: recorder}
 	mux := http.NewServeMux()
 
 	// Each principal sees its own part of these.
 	mux.Handle("GET /api/status", endpoint(h.status))
 	mux.HandleFunc("GET /api/events", h.events)
+	mux.Handle("GET /api/calls", endpoint(h.calls))
 	mux.Handle("GET /api/approvals", endpoint(h.approvals))
 	mux.Handle("POST /api/approvals/{ticket}", endpoint(h.decide))
 	mux.Handle("GET /api/tasks", endpoint(h.tasks))
@@ -59,7 +62,8 @@ func NewHandler(g *gateway.Gateway, d Daemon) http.Handler {
 	mux.Handle("POST /api/reload", ForAdmins(endpoint(h.reload)))
 	mux.Handle("POST /api/trust/reload", ForAdmins(endpoint(h.reloadTrust)))
 	mux.Handle("POST /api/stop", ForAdmins(http.HandlerFunc(h.stop)))
-	return mux
+	// The gateway accepts an Origin whose name is under "hosts", on any port. Here only its own page may act.
+	return http.NewCrossOriginProtection().Handler(mux)
 }
 
 // An endpoint answers with a value, as JSON. Any error but an [*Error] means 503.

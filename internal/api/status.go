@@ -16,6 +16,7 @@ import (
 // Status is what a gateway is doing.
 type Status struct {
 	Gateway Process `json:"gateway"`
+	Caller  Caller  `json:"caller,omitzero"`
 	// Servers has an entry for each connection, or for a server that has none, sorted by name.
 	Servers []Server `json:"servers"`
 }
@@ -29,6 +30,13 @@ type Process struct {
 	Config  string    `json:"config,omitzero"`
 	// ConfigError says why the file is not the config in use.
 	ConfigError string `json:"configError,omitzero"`
+}
+
+// Caller is the principal that asked.
+type Caller struct {
+	Name     string `json:"name"`
+	Admin    bool   `json:"admin"`
+	Approves bool   `json:"approves"`
 }
 
 // Server is the status of one connection.
@@ -52,8 +60,9 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 }
 
 func (h *handler) status(r *http.Request) (any, error) {
-	status, rows := Status{Gateway: h.daemon.Describe()}, h.daemon.Servers()
-	if p := caller(r); !p.Admin {
+	p, rows := caller(r), h.daemon.Servers()
+	status := Status{Gateway: h.daemon.Describe(), Caller: Caller{p.Name, p.Admin, p.Approves}}
+	if !p.Admin {
 		status.Gateway, rows = Process{Version: status.Gateway.Version}, h.rowsOf(p, rows)
 	}
 	for _, row := range rows {

@@ -66,7 +66,7 @@ have run.`,
 		}
 	}
 	group("Run", a.serveCommand(), a.stdioCommand(), a.acpCommand(), a.stopCommand())
-	group("Look", a.statusCommand(), a.logsCommand(), a.doctorCommand())
+	group("Look", a.statusCommand(), a.logsCommand(), a.doctorCommand(), a.uiCommand())
 	group("Use", a.toolsCommand(), a.callCommand(), a.tasksCommand(), a.approvalsCommand(), a.approveCommand(), a.rejectCommand())
 	group("Manage", a.importCommand(), a.addCommand(), a.removeCommand(), a.enableCommand(), a.disableCommand(), a.restartCommand(),
 		a.trustCommand(), a.loginCommand(), a.logoutCommand(), a.tokenCommand())

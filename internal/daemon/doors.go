@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-mcp/holdfast/gateway"
 	"github.com/holdfast-mcp/holdfast/internal/api"
 	"github.com/holdfast-mcp/holdfast/internal/auth"
+	"github.com/holdfast-mcp/holdfast/internal/dashboard"
 )
 
 const (
@@ -73,8 +74,9 @@ func (d *daemon) openDoors(socket, port net.Listener) *doors {
 func (d *daemon) routes(open context.Context) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("/", d.gateway)
-	mux.Handle("/api/", endingWith(open, d.gateway.Protect(api.NewHandler(d.gateway, d))))
+	mux.Handle("/api/", endingWith(open, d.gateway.Protect(api.NewHandler(d.gateway, d, d.recorder))))
 	mux.Handle("GET /metrics", d.gateway.Protect(api.ForAdmins(d.recorder.Metrics(d.gateway))))
+	mux.HandleFunc("GET "+dashboard.Path, dashboard.ServePage)
 	if d.auth != nil {
 		mux.HandleFunc(auth.MetadataPath, d.auth.ServeMetadata)
 		mux.HandleFunc(auth.MetadataPath+"/", d.auth.ServeMetadata)

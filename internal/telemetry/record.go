@@ -29,6 +29,8 @@ type Record struct {
 	Claim   *Claim `json:"claim,omitzero"`
 }
 
+func (r *Record) mayHaveRun() bool { return r.Outcome == "unknown" }
+
 // A Claim is a caller's own word, which nothing has checked, that its call belongs to some record of its own.
 type Claim struct {
 	ParentAnchor  string `json:"parentAnchor"`

@@ -30,7 +30,7 @@ func New(ctx context.Context, path, version string, log *slog.Logger) (*Recorder
 	if err != nil {
 		return nil, err
 	}
-	r := &Recorder{metrics: newMetrics(), tracer: tracer, recent: newRecent(path)}
+	r := &Recorder{metrics: newMetrics(), tracer: tracer, recent: &recent{history: history(path)}}
 	r.audit = newAudit(path, func(lines int, err error) {
 		r.metrics.auditDropped.Add(float64(lines))
 		log.Error("lines of the audit log were lost", "lines", lines, "error", err)
@@ -50,8 +50,11 @@ func (r *Recorder) Close(ctx context.Context) error {
 // Metrics serves the Prometheus metrics, those of g's present state too.
 func (r *Recorder) Metrics(g *gateway.Gateway) http.Handler { return r.metrics.handler(g) }
 
-// Recent returns the latest calls that keep accepts, newest first. Those whose outcome is unknown are kept longest.
-func (r *Recorder) Recent(keep func(*Record) bool) []Record { return r.recent.list(keep) }
+// Recent returns the latest calls that ended after a time and that keep accepts, oldest first. No two
+// have the same time. Those whose outcome is unknown are kept longest. keep must not block.
+func (r *Recorder) Recent(after time.Time, keep func(*Record) bool) []Record {
+	return r.recent.list(after, keep)
+}
 
 // CallStarted implements [gateway.Observer].
 func (r *Recorder) CallStarted(call *gateway.Call) { r.tracer.begin(call) }
@@ -65,9 +68,9 @@ func (r *Recorder) CallEnded(call *gateway.Call, ending gateway.Ending) {
 
 	line := line{Record: recordOf("call", call, now)}
 	line.Outcome, line.DurationMs = ending.Outcome, float64(took.Microseconds())/1000
-	shown := line.Record
-	shown.Cause = causeOf(ending)
-	r.recent.add(&shown)
+	line.Cause = causeOf(ending)
+	r.recent.add(&line.Record)
+	line.Cause = ""
 	detail := r.detail.Load()
 	if detail.Arguments {
 		line.Arguments = call.Arguments.Clone()
