@@ -36,6 +36,17 @@ func outcomeOf(err error) (client.Outcome, error) {
 	return client.Unknown, err
 }
 
+// What a model is told before the cause, and after it.
+const (
+	unknownNews = "This call got no answer, and may or may not have run"
+	notSentNews = "This call was not sent, so it had no effect"
+
+	rejoinAdvice = " Send it again with the same idempotency key to get its answer: it will not run twice."
+	checkAdvice  = " Do not simply repeat it: first check whether it took effect, or ask the user."
+	desistAdvice = " Do not try it again, or another way to the same end, unless the user asks you to."
+	retryAdvice  = " It is safe to try again. If it keeps failing, tell the user why."
+)
+
 // explain tells a model what happened and what to do next.
 func explain(outcome client.Outcome, cause error) string {
 	because := "."
@@ -44,16 +55,30 @@ func explain(outcome client.Outcome, cause error) string {
 	}
 	_, rejoinable := errors.AsType[outOfSightError](cause)
 	_, rejected := errors.AsType[*rejection](cause)
-	const maybe, never = "This call got no answer, and may or may not have run", "This call was not sent, so it had no effect"
 	switch {
 	case rejoinable:
-		return maybe + because + " Send it again with the same idempotency key to get its answer: it will not run twice."
+		return unknownNews + because + rejoinAdvice
 	case outcome != client.NotSent:
-		return maybe + because + " Do not simply repeat it: first check whether it took effect, or ask the user."
+		return unknownNews + because + checkAdvice
 	case rejected:
-		return never + because + " Do not try it again, or another way to the same end, unless the user asks you to."
+		return notSentNews + because + desistAdvice
 	}
-	return never + because + " It is safe to try again. If it keeps failing, tell the user why."
+	return notSentNews + because + retryAdvice
+}
+
+// CauseIn returns the cause that [Substitute] gave for a tool call, without the words for the model.
+func CauseIn(reply *wire.Message) string {
+	var content []struct {
+		Text string `json:"text"`
+	}
+	if wire.Unmarshal(reply.Body.Get("content"), &content) != nil || len(content) == 0 {
+		return ""
+	}
+	_, cause, _ := strings.Cut(content[0].Text, ": ")
+	for _, advice := range []string{rejoinAdvice, checkAdvice, desistAdvice, retryAdvice} {
+		cause = strings.TrimSuffix(cause, "."+advice)
+	}
+	return cause
 }
 
 // outOfSightError is why a keyed call, which may well be going on, cannot be followed just now.

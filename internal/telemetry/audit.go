@@ -6,6 +6,10 @@ import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
 	"time"
 
 	"gopkg.in/natefinch/lumberjack.v2"
@@ -36,8 +40,25 @@ type audit struct {
 
 func newAudit(path string, lost func(lines int, err error)) *audit {
 	a := &audit{file: &lumberjack.Logger{Filename: path, MaxSize: auditMiB, MaxBackups: auditBackups}, lost: lost}
+	if endsMidLine(path) {
+		_, _ = a.file.Write([]byte("\n")) // a disk that refuses this is reported with the first line
+	}
 	a.queue = newQueue(auditQueueBytes, auditLinger, a.flush)
 	return a
+}
+
+// endsMidLine reports whether a crash has left a line that would spoil the next one.
+func endsMidLine(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	if _, err := file.Seek(-1, io.SeekEnd); err != nil {
+		return false
+	}
+	last, _ := io.ReadAll(file)
+	return string(last) != "\n"
 }
 
 func (a *audit) write(l *line) {
@@ -58,7 +79,7 @@ func (a *audit) flush(lines []line, dropped int) {
 			err = json.MarshalEncode(&a.encoder, &lines[n])
 		}
 		whole := a.buffer.Bytes()[:bytes.LastIndexByte(a.buffer.Bytes(), '\n')+1]
-		if _, failure := a.file.Write(whole); failure != nil {
+		if _, failure := a.file.Write(escapeControls(whole)); failure != nil {
 			a.lost(n, failure)
 		} else if err != nil {
 			a.lost(1, err)
@@ -68,6 +89,16 @@ func (a *audit) flush(lines []line, dropped int) {
 	if a.buffer.Cap() > 4*auditWriteBytes {
 		a.buffer = bytes.Buffer{}
 	}
+}
+
+// controls are the characters that JSON leaves as they are, though a terminal obeys them: C1, and those that reorder text.
+var controls = regexp.MustCompile(`[\x{80}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+
+func escapeControls(lines []byte) []byte {
+	if bytes.IndexByte(lines, 0xc2) < 0 && bytes.IndexByte(lines, 0xe2) < 0 { // each begins with one of these
+		return lines
+	}
+	return controls.ReplaceAllFunc(lines, func(control []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(control)[0]) })
 }
 
 func (a *audit) close(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/gateway"
+	"github.com/holdfast-mcp/holdfast/internal/calls"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -62,13 +63,11 @@ func causeOf(ending gateway.Ending) string {
 	if ending.Outcome != "not_sent" && ending.Outcome != "unknown" {
 		return ""
 	}
-	var content []struct {
-		Text string `json:"text"`
+	// A long one keeps its start, which says what happened, and its end, which has the server's last words.
+	const head, tail = 200, 400
+	cause := calls.CauseIn(ending.Reply)
+	if len(cause) > head+tail {
+		cause = strings.ToValidUTF8(cause[:head]+" … "+cause[len(cause)-tail:], "")
 	}
-	if wire.Unmarshal(ending.Reply.Body.Get("content"), &content) != nil || len(content) == 0 {
-		return ""
-	}
-	const longest = 600
-	text := content[0].Text
-	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), longest)], ""))
+	return cause
 }

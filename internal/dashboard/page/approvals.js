@@ -4,7 +4,7 @@
 import { post } from "./api.js";
 import { h } from "./dom.js";
 import { fromNow, plural } from "./format.js";
-import { badge, card, empty, facts, heading, moment, serverLink } from "./parts.js";
+import { badge, empty, facts, heading, moment, serverLink } from "./parts.js";
 import { act, changed, state } from "./state.js";
 
 /** @typedef {{approval: Approval, text: string, verdict?: string}} Held */
@@ -36,7 +36,7 @@ export function approvalsView({ caller }) {
 	const none = empty("Nothing to decide", "Calls to the tools under a server's ", h("code", {}, "approve"), " wait here.");
 	return [
 		heading("Approvals", "A held call has not run. Once approved, it runs once, as its caller."),
-		shown.size > 0 ? cards : card("0 held calls", "", none),
+		shown.size > 0 ? cards : h("div", { class: "card" }, none),
 	];
 }
 
@@ -75,7 +75,7 @@ function decision(held) {
 	return h(
 		"div",
 		{ class: "decision" },
-		h("input", { "aria-label": "Reason", placeholder: "Reason (optional)", maxlength: 1000 }),
+		h("input", { "aria-label": "Reason", placeholder: "Reason, if any", maxlength: 1000 }),
 		h("button", { class: "danger", onclick: decide(false) }, "Reject"),
 		h("button", { class: "primary", onclick: decide(true) }, "Approve"),
 	);

@@ -31,13 +31,13 @@ function togglePause() {
 
 /** @type {Column<TimedCall>[]} */
 const columns = [
-	{ title: "Ended", class: "tight", cell: (call) => moment(call.time) },
+	{ title: "Ended", class: "tight wide", cell: (call) => moment(call.time) },
 	{ title: "Server", class: "wide", cell: (call) => serverLink(call.server) },
 	{
 		title: "Tool",
 		class: "stretch",
 		cell: (call) => [
-			h("span", { class: "narrow" }, serverLink(call.server)),
+			h("span", { class: "narrow" }, moment(call.time), " ", serverLink(call.server)),
 			h("code", {}, call.tool),
 			call.cause && h("small", { class: "cause" }, call.cause),
 		],
@@ -85,11 +85,11 @@ export function callsView() {
 			"Calls",
 			"The last 10,000, and the last 1,000 that may have run.",
 			h("select", { "aria-label": "Server", value: server, onchange: (event) => choose("server", event.target.value) }, options),
-			searchBox("Tool, principal or trace"),
+			searchBox("Search calls"),
 			h("button", { onclick: togglePause }, paused ? "Resume" : "Pause"),
 		),
 		h("div", { class: "chips", role: "group", "aria-label": "Outcome" }, chips),
-		calls.length > 0 && card("Latency", latencySummary(calls), latencyPlot(calls)),
+		outcome !== "unknown" && calls.length > 0 && card("Latency", latencySummary(calls), latencyPlot(calls)),
 		card(
 			plural(calls.length, "call"),
 			outcome === "unknown" && "Check whether each took effect before you repeat it.",

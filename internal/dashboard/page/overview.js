@@ -90,7 +90,7 @@ function troubleItem({ name, server, failure, unknown, at, down }) {
 
 /** @type {(server: string, calls: TimedCall[]) => Child} */
 function lostCalls(server, calls) {
-	if (calls.length === 0) return h("p", { class: "spared" }, "No call lost its answer.");
+	if (calls.length === 0) return h("p", {}, "None of its recent calls lost its answer.");
 	const items = calls
 		.slice(-listedCalls)
 		.reverse()

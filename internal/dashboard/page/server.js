@@ -7,7 +7,7 @@ import { callTable } from "./calls.js";
 import { h } from "./dom.js";
 import { bytes, clock, count, fromNow, plural, words } from "./format.js";
 import { logCard } from "./log.js";
-import { badge, card, empty, facts, heading, moment, tone } from "./parts.js";
+import { badge, card, choose, empty, facts, heading, moment, tone } from "./parts.js";
 import { latencyPlot, latencySummary, timeline } from "./plot.js";
 import { href, route } from "./route.js";
 import { earliest, serversOf } from "./servers.js";
@@ -21,7 +21,7 @@ export function serverView(status) {
 	const detail = server ? advice(server.worst) : "No client or config has this server now.";
 	return [
 		heading([name, server && badge(server.state)], detail, server && status.caller.admin && controls(server)),
-		server?.connections.map(connectionCard),
+		server && connectionCards(server.connections),
 		status.caller.admin && logCard(name),
 		calls.length > 0 && card("Latency", latencySummary(calls), latencyPlot(calls)),
 		card(
@@ -60,6 +60,13 @@ function controls({ name, state, connections }) {
 	};
 	if (state === "disabled") return button("Enable", "enable", "enabled");
 	return [button("Disable", "disable", "disabled"), button("Restart", "restart", "restarted")];
+}
+
+/** A server may have a connection for each of hundreds of clients. @param {Connection[]} connections */
+function connectionCards(connections) {
+	const shown = route().params.has("all") ? connections : connections.slice(0, 3);
+	const rest = h("button", { onclick: () => choose("all", "yes") }, `Show all ${count(connections.length)} connections`);
+	return [shown.map(connectionCard), shown.length < connections.length && rest];
 }
 
 /** @param {Connection} c */

@@ -19,7 +19,8 @@ export const isDown = (server) => downStates.includes(server.state);
 /** @type {(status: Status) => Server[]} */
 export function serversOf(status) {
 	return [...Map.groupBy(status.servers, (connection) => connection.name)].map(([name, connections]) => {
-		const worst = connections.reduce((a, b) => (byUrgency.indexOf(b.state) < byUrgency.indexOf(a.state) ? b : a));
+		connections.sort((a, b) => byUrgency.indexOf(a.state) - byUrgency.indexOf(b.state));
+		const worst = /** @type {Connection} */ (connections[0]);
 		return { name, state: worst.state, connections, worst };
 	});
 }
@@ -59,7 +60,7 @@ export function serversView(status) {
 		},
 		{ title: "State", class: "tight", cell: (s) => badge(s.state) },
 		{ title: `Since ${clock(start)}`, class: "wide stretch", cell: (s) => timeline(s.worst.history ?? [], start) },
-		{ title: "Restarts", class: "number", cell: (s) => count(total(s, "restarts")) },
+		{ title: "Restarts", class: "number wide", cell: (s) => count(total(s, "restarts")) },
 		{ title: "Calls", class: "number wide", cell: (s) => count(calls.get(s.name)?.length ?? 0) },
 		{ title: "p95", class: "number wide", cell: (s) => duration(percentiles(calls.get(s.name) ?? [], 0.95)[0]) },
 		{ title: "Clients", class: "number wide", cell: (s) => count(total(s, "clients")) },

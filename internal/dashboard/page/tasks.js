@@ -25,7 +25,7 @@ const columns = [
 		title: "Tool",
 		class: "stretch",
 		cell: (task) => [
-			h("span", { class: "narrow" }, serverLink(task.server)),
+			h("span", { class: "narrow" }, moment(task.createdAt), " ", serverLink(task.server)),
 			h("code", {}, task.tool),
 			task.statusMessage && h("small", { class: "cause" }, task.statusMessage),
 		],
