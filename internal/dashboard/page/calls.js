@@ -3,7 +3,7 @@
 /** @import {Column} from "./parts.js" */
 /** @import {TimedCall} from "./state.js" */
 import { h } from "./dom.js";
-import { count, duration, plural } from "./format.js";
+import { count, duration, gist, plural } from "./format.js";
 import { badge, card, choose, empty, heading, matching, moment, searchBox, serverLink, table } from "./parts.js";
 import { latencyPlot, latencySummary } from "./plot.js";
 import { route } from "./route.js";
@@ -39,7 +39,7 @@ const columns = [
 		cell: (call) => [
 			h("span", { class: "narrow" }, moment(call.time), " ", serverLink(call.server)),
 			h("code", {}, call.tool),
-			call.cause && h("small", { class: "cause" }, call.cause),
+			call.cause && h("small", { class: "cause" }, gist(call.cause)),
 		],
 	},
 	{ title: "Principal", class: "wide", cell: (call) => call.principal },

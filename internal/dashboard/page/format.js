@@ -20,6 +20,12 @@ export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 /** @param {string} word such as needs_login */
 export const words = (word) => word.replaceAll("_", " ");
 
+/** The first line of a failure says what happened, and the last ones are the server's last words. @param {string} failure */
+export function gist(failure) {
+	const lines = failure.split("\n");
+	return lines.length > 6 ? [lines[0], "…", ...lines.slice(-4)].join("\n") : failure;
+}
+
 /** @param {number} [ms] */
 export function duration(ms) {
 	if (ms === undefined) return "–";

@@ -5,7 +5,7 @@
 /** @import {Server} from "./servers.js" */
 /** @import {TimedCall} from "./state.js" */
 import { h } from "./dom.js";
-import { clock, count, day, duration, fromNow, plural } from "./format.js";
+import { clock, count, day, duration, fromNow, gist, plural } from "./format.js";
 import { badge, card, empty, heading, moment, serverLink } from "./parts.js";
 import { latencyPlot, latencySummary } from "./plot.js";
 import { href } from "./route.js";
@@ -82,7 +82,7 @@ function troubleItem({ name, server, failure, unknown, at, down }) {
 		{},
 		h("h3", {}, serverLink(name), server && badge(server.state)),
 		at > 0 && h("p", {}, `${clock(at)}, ${fromNow(at)}`, failure && ` · ${reasonOf(failure)}`),
-		cause && h("pre", {}, cause),
+		cause && h("pre", {}, gist(cause)),
 		down && server && h("p", {}, advice(server.worst)),
 	);
 	return h("article", { class: "trouble", key: name }, story, lostCalls(name, unknown));
