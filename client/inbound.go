@@ -1,74 +1,16 @@
 package client
 
-import (
-	"errors"
-	"fmt"
-
-	"github.com/holdfast-mcp/holdfast/internal/wire"
-)
-
-// maxLogLine is how much of one line goes to [Config.OnLog].
-const maxLogLine = 8 << 10
+import "github.com/holdfast-mcp/holdfast/internal/wire"
 
 // receive takes one line or event from the server, and owns its bytes. via is
 // the exchange on whose own stream it came, or nil for a stream that all share.
 func (c *Conn) receive(data []byte, via *exchange) {
-	m, err := wire.ParseFromServer(data)
-	if err == nil {
+	if m, err := wire.ParseFromServer(data); err == nil {
 		c.route(m, via)
 		return
 	}
-	if batch := parseBatch(data); batch != nil {
-		for _, m := range batch {
-			c.route(m, via)
-		}
-		return
-	}
-	if id, response := wire.SalvageID(data); response && !errors.Is(err, wire.ErrNotMessage) {
-		c.conclude(parseID(id), letter{cause: unreadable(err), sent: true})
-	}
-	c.log(string(data[:min(len(data), maxLogLine)]))
+	c.salvage(data, via)
 	wire.Free(data)
-}
-
-// parseBatch returns nil unless data is an array of nothing but messages.
-func parseBatch(data []byte) []*Message {
-	if !wire.IsBatch(data) {
-		return nil
-	}
-	elements, _ := wire.SplitBatch(data)
-	var batch []*Message
-	for _, element := range elements {
-		m, err := wire.ParseFromServer(element)
-		if err != nil {
-			return nil
-		}
-		batch = append(batch, m)
-	}
-	return batch
-}
-
-// unreadable words a syntax error without its path, which would quote the result.
-func unreadable(err error) error {
-	if inner := errors.Unwrap(err); inner != nil {
-		err = inner
-	}
-	return fmt.Errorf("the server's answer is not valid JSON: %w", err)
-}
-
-// skipped deals with a message that was too large. It returns an error if that
-// was an answer to nobody knows what, since then no call can trust the stream.
-func (c *Conn) skipped(tooLarge *wire.TooLargeError) error {
-	id, response := wire.SalvageID(tooLarge.Ends)
-	switch {
-	case !response:
-		c.log("skipped a line of the server's output: " + tooLarge.Error())
-	case id == nil:
-		return tooLarge
-	default:
-		c.conclude(parseID(id), letter{cause: tooLarge, sent: true})
-	}
-	return nil
 }
 
 func (c *Conn) route(m *Message, via *exchange) {
@@ -82,7 +24,7 @@ func (c *Conn) route(m *Message, via *exchange) {
 	case via != nil:
 		c.conclude(via.id, letter{message: m})
 	default:
-		c.log("the server answered no request with " + string(m.RawBody()))
+		c.unaddressed(m)
 	}
 }
 

@@ -51,9 +51,7 @@ func (s *stream) read(r io.Reader, measure func(size int)) error {
 		if !ok {
 			return err
 		}
-		if err := s.conn.skipped(tooLarge); err != nil {
-			s.conn.end(err)
-		}
+		s.conn.skipped(tooLarge)
 	}
 }
 

@@ -42,7 +42,13 @@ func TestStrayLinesGoToTheLog(t *testing.T) {
 	converse(t, session, func(p *peer) {
 		op := p.conn.Start(pay())
 		call := p.expect("tools/call")
-		for _, line := range []string{"Listening", `{"level":"info"}`, `[INFO] up`, `[1,2]`, `{"cut`} {
+		for _, line := range []string{
+			"Listening", `{"level":"info"}`, `[INFO] up`, `[1,2]`, `{"cut`, `{"method":"GET","path":"/"}`,
+			`{"id":ID,"error":"slow"}`, `{"level":"info","id":ID,"result":{}}`, `{"id":ID,"result":NaN}`,
+			`{"id":ID,"method":"tools/call"}`, `got {"jsonrpc":"2.0","id":ID,"method":"tools/call"}`,
+			`upstream said {"jsonrpc":"2.0","id":ID,"result":{}}`,
+		} {
+			line = strings.ReplaceAll(line, "ID", string(call.ID))
 			p.say("%s", line)
 			want(p.T, take(p.T, p.logs), line)
 		}
@@ -55,6 +61,7 @@ func TestUnreadableAnswerEndsOnlyItsCall(t *testing.T) {
 	large := strings.Repeat("x", 100_000)
 	for line, cause := range map[string]string{
 		`{"jsonrpc":"2.0","id":%s,"result":{"secret":NaN}}`:           "not valid JSON",
+		`{"jsonrpc":"2.0","id":%s}`:                                   "neither a result nor an error",
 		`{"result":{"secret":NaN},"jsonrpc":"2.0","id":%s}`:           "not valid JSON",
 		`{"jsonrpc":"2.0","id":%s,"result":{"text":"` + large + `"}}`: "larger than",
 		`{"result":{"text":"` + large + `"},"jsonrpc":"2.0","id":%s}`: "larger than",
@@ -65,6 +72,44 @@ func TestUnreadableAnswerEndsOnlyItsCall(t *testing.T) {
 			wantContains(p.T, p.failure(op, client.ErrUnknown).Error(), cause)
 			p.result(p.expect("tools/call"), finished)
 			wantJSON(p.T, p.event(other).Reply.RawBody(), finished)
+		})
+	}
+}
+
+func TestAnswersWhoseWritesOverlapAllArrive(t *testing.T) {
+	converse(t, session, func(p *peer) {
+		ops := []*client.Operation{p.conn.Start(pay()), p.conn.Start(pay())}
+		const answer = `{"jsonrpc":"2.0","id":%s,"result":` + finished + `}`
+		p.say("\ufeff"+answer+answer+"ready", p.expect("tools/call").ID, p.expect("tools/call").ID)
+		for _, op := range ops {
+			wantJSON(p.T, p.event(op).Reply.RawBody(), finished)
+		}
+		want(p.T, take(p.T, p.logs), "ready")
+	})
+}
+
+func TestAnswerBehindOtherTextLeavesNobodyWaiting(t *testing.T) {
+	converse(t, session, func(p *peer) {
+		call, list := p.conn.Start(pay()), p.conn.Start(client.Request{Method: "tools/list"})
+		for _, method := range []string{"tools/call", "tools/list"} {
+			p.say(`Working...{"jsonrpc":"2.0","id":%s,"result":{"tools":[]}}`, p.expect(method).ID)
+		}
+		pass(time.Second)
+		wantContains(p.T, p.failure(call, client.ErrUnknown).Error(), "other text")
+		wantJSON(p.T, p.event(list).Reply.RawBody(), `{"tools":[]}`)
+	})
+}
+
+func TestAnswerWithoutAnIDEndsTheOnlyCall(t *testing.T) {
+	for _, line := range []string{`{"jsonrpc":"2.0","result":{"cut`, `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}`} {
+		converse(t, session, func(p *peer) {
+			op := p.conn.Start(pay())
+			p.expect("tools/call")
+			p.say(`{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"no such notification"}}`)
+			p.noEvent(op)
+			p.say("%s", line)
+			p.ends(op, client.ErrUnknown)
+			must(p.T, p.conn.Err())
 		})
 	}
 }

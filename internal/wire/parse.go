@@ -18,7 +18,11 @@ var strict = jsontext.AllowInvalidUTF8(true)
 
 // ParseFromServer reads a message as tolerantly as is safe. The message takes over data.
 func ParseFromServer(data []byte) (*Message, error) {
-	m, _, err := parse(data, tolerant)
+	m, shape, err := parse(data, tolerant)
+	// Log lines have a "method", an "id" or an "error" too. Only a bare answer can do without "jsonrpc".
+	if err == nil && shape.version == nil && (shape.foreign || !m.IsResponse() || m.oddBody != nil) {
+		return nil, ErrNotMessage
+	}
 	return m, err
 }
 
@@ -49,7 +53,8 @@ func ParseFromClient(data []byte) (*Message, error) {
 // envelope is what parse saw besides the message.
 type envelope struct {
 	version Raw
-	roles   int // how many of method, result and error
+	roles   int  // how many of method, result and error
+	foreign bool // it has a member that JSON-RPC does not
 }
 
 func parse(data []byte, options jsontext.Options) (*Message, envelope, error) {
@@ -102,7 +107,7 @@ func (s *scanner) envelopeMember(m *Message, shape *envelope, name string) (err 
 		shape.roles++
 		err = s.body(m)
 	default:
-		err = s.decoder.SkipValue()
+		shape.foreign, err = true, s.decoder.SkipValue()
 	}
 	return err
 }

@@ -26,3 +26,11 @@ func SalvageID(data []byte) (id Raw, response bool) {
 	}
 	return id.Clone(), response
 }
+
+// CutValue splits data after the JSON value that it begins with. The value is nil if there is none.
+func CutValue(data []byte) (value Raw, rest []byte) {
+	s := newScanner(data, tolerant)
+	defer s.release()
+	value, _ = s.value()
+	return value, data[s.decoder.InputOffset():]
+}
