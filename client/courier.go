@@ -47,6 +47,10 @@ type courier struct {
 	header      http.Header
 	credentials Credentials
 	own         *http.Transport // nil if the transport is the caller's
+
+	// moved is where redirects last led a POST. A call goes straight there and follows
+	// none itself, since nothing proves that the server did not run it before redirecting.
+	moved atomic.Pointer[url.URL]
 }
 
 func newCourier(cfg *Config) *courier {
@@ -73,10 +77,13 @@ func (c *courier) close() {
 	}
 }
 
-// do returns the first response that is neither a redirect nor a refusal of the token.
+// do returns the first response that is neither a redirect to follow nor a refusal of the token.
 func (c *courier) do(ctx context.Context, e errand) (*http.Response, error) {
 	if e.delivery == nil {
 		e.delivery = new(delivery)
+	}
+	if moved := c.moved.Load(); moved != nil && e.body != nil {
+		e.url = moved
 	}
 	for redirects, rejections := 0, 0; ; {
 		token, err := c.token(ctx, e.pass)
@@ -87,8 +94,7 @@ func (c *courier) do(ctx context.Context, e errand) (*http.Response, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case response.StatusCode == http.StatusTemporaryRedirect, response.StatusCode == http.StatusPermanentRedirect,
-			e.body == nil && response.StatusCode/100 == 3:
+		case keepsBody(response.StatusCode) && e.call == 0, e.body == nil && response.StatusCode/100 == 3:
 			redirects++
 			e.url, err = redirect(e.url, response, redirects)
 		case isChallenge(response, e.call):
@@ -96,6 +102,9 @@ func (c *courier) do(ctx context.Context, e errand) (*http.Response, error) {
 			rejections++
 			err = c.renew(ctx, e.pass, token, response, rejections)
 		default:
+			if redirects > 0 && e.body != nil {
+				c.moved.Store(e.url)
+			}
 			return response, nil
 		}
 		e.delivery.refused()
@@ -186,6 +195,11 @@ func (c *courier) renew(ctx context.Context, p *pass, token Token, response *htt
 		return status
 	}
 	return nil
+}
+
+// keepsBody reports whether a status is a redirect that asks for the same POST again.
+func keepsBody(status int) bool {
+	return status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
 }
 
 // redirect returns where a response leads. Headers and tokens are for one origin, so it must be the same.

@@ -10,7 +10,7 @@
 // It keeps these guarantees:
 //
 //   - At most once. A request is sent again only with proof that it did not run:
-//     a redirect, a refused token, a connection that died before it was written.
+//     a refused token, or a connection that died before it was written.
 //   - Truthful. An operation ends in the server's own answer or in an
 //     [OutcomeError], which is [NotSent] only with proof, and else [Unknown].
 //   - Faithful. Parameters, results and errors are passed on as the bytes they

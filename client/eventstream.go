@@ -133,15 +133,17 @@ func (r *remote) keepSharedStream(tried func()) {
 				r.conn.announceGap()
 			}
 			worked = true
+			r.doubted.Store(false)
 			if _, tooLarge := errors.AsType[*wire.TooLargeError](r.readEvents(r.events(body), nil, &mark)); tooLarge {
 				mark.id = "" // resuming would bring the same event
 			}
+			r.doubted.Store(r.session.Load() != nil)
 			_ = body.Close()
 		case !isFinalRefusal(err):
 			r.noteFailure(err, nil)
 		case !worked:
 			return // the server offers no such stream
-		case r.session.Load() != nil && r.isSessionLost(ctx, status.Code, true):
+		case r.session.Load() != nil && refusesSession(status.Code) && r.refusesPing(ctx):
 			r.conn.end(ErrSessionLost)
 		default:
 			mark.id = ""

@@ -37,6 +37,9 @@ type remote struct {
 	tellings atomic.Int32
 
 	session, version atomic.Pointer[string] // nil until the handshake sets them
+	// doubted is set when the shared stream ends, as it does in a restart. The next
+	// call then checks the session first, while it is still certain not to have run.
+	doubted atomic.Bool
 }
 
 func newRemote(c *Conn) (*remote, error) {
@@ -202,6 +205,8 @@ func (r *remote) noteFailure(err error, failed *exchange) {
 	switch {
 	case errors.Is(err, ErrNeedsLogin) && (status == nil || status.Code == http.StatusUnauthorized):
 		r.conn.end(err)
+	case status != nil && keepsBody(status.Code) && r.conn.isIdleBut(failed):
+		r.conn.end(err) // the next handshake finds the new address
 	case errors.Is(err, ErrUnreachable) && r.version.Load() != nil && r.conn.isIdleBut(failed):
 		r.conn.end(err)
 	}

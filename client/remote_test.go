@@ -143,8 +143,8 @@ func TestServersOwnErrorIsItsAnswerWhateverTheStatus(t *testing.T) {
 	}
 }
 
-func TestLostSessionEndsTheConnectionAndNoCallRan(t *testing.T) {
-	for _, status := range []int{http.StatusNotFound, http.StatusBadRequest} {
+func TestLostSessionEndsTheConnectionAndOnly404ProvesThatNoCallRan(t *testing.T) {
+	for status, outcome := range map[int]error{http.StatusNotFound: client.ErrNotSent, http.StatusBadRequest: client.ErrUnknown} {
 		forgotten := func(v visit) {
 			time.Sleep(time.Duration(v.n) * 100 * time.Millisecond)
 			v.refuse(status)
@@ -152,11 +152,23 @@ func TestLostSessionEndsTheConnectionAndNoCallRan(t *testing.T) {
 		browse(t, session, routes{"tools/call": forgotten, "ping": forgotten}, func(t *testing.T, conn *client.Conn, _ *site) {
 			for _, op := range []*client.Operation{conn.Start(pay()), conn.Start(pay()), conn.Start(pay())} {
 				_, err := op.Next(t.Context())
-				wantIs(t, err, client.ErrNotSent, client.ErrSessionLost)
+				wantIs(t, err, outcome, client.ErrSessionLost)
 				wantIs(t, conn.Err(), client.ErrSessionLost)
 			}
 		})
 	}
+}
+
+func TestSessionIsCheckedBeforeACallOnceItsStreamHasEnded(t *testing.T) {
+	browse(t, session, routes{
+		"GET":  func(v visit) { v.stream(": about to restart") },
+		"ping": func(v visit) { v.refuse(http.StatusBadRequest) },
+	}, func(t *testing.T, conn *client.Conn, s *site) {
+		synctest.Wait()
+		_, err := conn.CallTool(t.Context(), "pay", nil)
+		wantIs(t, err, client.ErrNotSent, client.ErrSessionLost)
+		want(t, s.count("tools/call"), 0)
+	})
 }
 
 func TestBrokenConnectionIsNotRetried(t *testing.T) {
@@ -182,23 +194,37 @@ func TestUnreachableServerIsNotSentTo(t *testing.T) {
 	}
 }
 
-func TestRedirectsStayWithinTheOrigin(t *testing.T) {
-	for location, calls := range map[string]int{"/mcp/": 2, "http://other.invalid/secret": 1, "/mcp": 6} {
-		browse(t, session, routes{"tools/call": func(v visit) {
+func TestRedirectsStayWithinTheOriginAndLaterCallsGoStraightThere(t *testing.T) {
+	for location, pings := range map[string]int{"/mcp/": 2, "http://other.invalid/secret": 1, "/mcp": 6} {
+		moved := func(v visit) {
 			if v.URL.Path == "/mcp/" {
 				v.answer(finished)
 			} else {
 				v.refuse(http.StatusTemporaryRedirect, "Location", location)
 			}
-		}}, func(t *testing.T, conn *client.Conn, s *site) {
-			if _, err := conn.CallTool(t.Context(), "pay", nil); location == "/mcp/" {
-				must(t, err)
-			} else {
+		}
+		browse(t, session, routes{"ping": moved, "tools/call": moved}, func(t *testing.T, conn *client.Conn, s *site) {
+			err := conn.Ping(t.Context())
+			want(t, s.count("ping"), pings)
+			if location != "/mcp/" {
 				wantIs(t, err, client.ErrNotSent)
+				return
 			}
-			want(t, s.count("tools/call"), calls)
+			_, err = conn.CallTool(t.Context(), "pay", nil)
+			must(t, err)
+			want(t, s.count("tools/call"), 1)
 		})
 	}
+}
+
+func TestRedirectedCallIsNotSentAgain(t *testing.T) {
+	moved := func(v visit) { v.refuse(http.StatusPermanentRedirect, "Location", "/new") }
+	browse(t, session, routes{"tools/call": moved}, func(t *testing.T, conn *client.Conn, s *site) {
+		_, err := conn.CallTool(t.Context(), "pay", nil)
+		wantIs(t, err, client.ErrUnknown)
+		want(t, s.count("tools/call"), 1)
+		want(t, conn.Err() != nil, true)
+	})
 }
 
 func TestBrokenStreamIsResumedAfterItsRetryTime(t *testing.T) {

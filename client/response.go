@@ -21,7 +21,11 @@ var errNoAnswer = errors.New("the server's response holds no answer")
 
 // exchange posts a request and sees to it that it ends, one way or another.
 func (r *remote) exchange(ctx context.Context, x *exchange, e errand) {
-	if err := r.converse(ctx, x, e); err != nil && r.conn.awaits(x) {
+	err := r.converse(ctx, x, e)
+	if errors.Is(err, ErrSessionLost) {
+		r.conn.end(err)
+	}
+	if err != nil && r.conn.awaits(x) {
 		r.noteFailure(err, x)
 		r.conn.fail(x, x.delivery.seal(), err)
 	}
@@ -29,6 +33,12 @@ func (r *remote) exchange(ctx context.Context, x *exchange, e errand) {
 
 // converse returns the error for x, should it still lack an answer; nil if that is to come on the old event stream.
 func (r *remote) converse(ctx context.Context, x *exchange, e errand) error {
+	if x.isWork() && r.doubted.Load() {
+		if r.refusesPing(ctx) {
+			return ErrSessionLost
+		}
+		r.doubted.Store(false)
+	}
 	response, err := r.do(ctx, e)
 	if err != nil {
 		return err
@@ -89,9 +99,14 @@ func (r *remote) refusal(ctx context.Context, x *exchange, response *http.Respon
 	isReply := m != nil && m.IsResponse()
 	named := isReply && parseID(m.ID) == x.id
 
-	if inSession && r.isSessionLost(ctx, status.Code, named) {
-		x.delivery.refused()
-		r.conn.end(ErrSessionLost)
+	// The specification has 404 mean that the request was refused for its session, though one that
+	// names the request could be a tool's own. Many servers say 400, which is also said of a call
+	// that failed halfway: it renews the session if a ping is refused too, but proves nothing.
+	notFound := status.Code == http.StatusNotFound
+	if inSession && refusesSession(status.Code) && (notFound && !named || r.refusesPing(ctx)) {
+		if notFound {
+			x.delivery.refused()
+		}
 		return ErrSessionLost
 	}
 	if named || isReply && m.Kind == wire.Failure {
@@ -102,18 +117,12 @@ func (r *remote) refusal(ctx context.Context, x *exchange, response *http.Respon
 	return status
 }
 
-// isSessionLost reports whether a status proves that the server refused a request for its session.
-//
-// The specification gives that meaning to 404. But many servers say 400, and a
-// response that names the request could be a tool's own. Those count only if a ping is refused too.
-func (r *remote) isSessionLost(ctx context.Context, status int, namesRequest bool) bool {
-	refuses := func(status int) bool { return status == http.StatusBadRequest || status == http.StatusNotFound }
-	if status == http.StatusNotFound && !namesRequest {
-		return true
-	}
-	if !refuses(status) {
-		return false
-	}
+func refusesSession(status int) bool {
+	return status == http.StatusBadRequest || status == http.StatusNotFound
+}
+
+// refusesPing reports whether the server has forgotten the session.
+func (r *remote) refusesPing(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	response, err := r.do(ctx, r.post(wire.NewRequest(r.conn.spareID(), "ping", nil), nil))
@@ -121,7 +130,7 @@ func (r *remote) isSessionLost(ctx context.Context, status int, namesRequest boo
 		return false
 	}
 	defer response.Body.Close()
-	if !refuses(response.StatusCode) {
+	if !refusesSession(response.StatusCode) {
 		return false
 	}
 	// A server that merely lacks ping has looked past the session.
