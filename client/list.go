@@ -22,7 +22,7 @@ type Listing struct {
 }
 
 // List reads every page of a list, such as "tools/list", whose items are in the
-// result's member of that name, such as "tools". A cursor that comes a second time ends the list.
+// result's member of that name, such as "tools". A cursor or a page that comes a second time ends the list.
 func (c *Conn) List(ctx context.Context, method, name string) (*Listing, error) {
 	var (
 		listing Listing
@@ -40,13 +40,14 @@ func (c *Conn) List(ctx context.Context, method, name string) (*Listing, error) 
 		if params == nil {
 			listing.First = page.Body.Without(name, "nextCursor")
 		}
-		// A server that ignores the cursor sends the same page again.
-		if items := page.Body.Get(name); !pages[string(items)] {
-			pages[string(items)] = true
-			if err := listing.add(items); err != nil {
-				return nil, fmt.Errorf("the %s in the server's answer to %s are not a list", name, method)
-			}
+		items, before := page.Body.Get(name), len(listing.Items)
+		if pages[string(items)] { // the server ignores the cursor
+			return &listing, nil
 		}
+		if err := listing.add(items); err != nil {
+			return nil, fmt.Errorf("the %s in the server's answer to %s are not a list", name, method)
+		}
+		pages[string(items)] = len(listing.Items) > before // empty pages are all alike
 		cursor := page.Body.Text("nextCursor")
 		if cursor == "" || cursors[cursor] {
 			return &listing, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -341,5 +342,19 @@ func TestRootsAreAnsweredFromTheConfig(t *testing.T) {
 	converse(t, script{era: client.SessionEra, config: client.Config{Roots: client.Raw(roots)}}, func(p *peer) {
 		p.say(`{"jsonrpc":"2.0","id":0,"method":"roots/list"}`)
 		wantJSON(p.T, p.expect("").Append(nil), `{"jsonrpc":"2.0","id":0,"result":{"roots":`+roots+`}}`)
+	})
+}
+
+func TestListEndsAtAPageThatRepeatsUnderNewCursors(t *testing.T) {
+	converse(t, session, func(p *peer) {
+		listed := make(chan *client.Listing)
+		go func() {
+			listing, _ := p.conn.List(p.Context(), "tools/list", "tools")
+			listed <- listing
+		}()
+		for i, tools := range []string{`[]`, `[]`, `[{"name":"a"}]`, `[{"name":"a"}]`} {
+			p.result(p.expect("tools/list"), `{"tools":`+tools+`,"nextCursor":"`+strings.Repeat("x", i+1)+`"}`)
+		}
+		want(p.T, len(take(p.T, listed).Items), 1)
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"time"
 
@@ -21,7 +20,6 @@ const (
 	// A listing that failed is tried again at a distance that doubles between these.
 	firstListRetry = 5 * time.Second
 	lastListRetry  = 10 * time.Minute
-	maxDropped     = 20
 )
 
 // list describes one of the four lists of a server.
@@ -133,40 +131,6 @@ func (in *instance) fetch(ctx context.Context, l list) listed {
 func (in *instance) declares(capability string) bool {
 	capabilities, _ := wire.ParseObject(in.info.Capabilities)
 	return capabilities.Get(capability).Kind() == '{'
-}
-
-// parse keeps the definitions that are well formed, since clients refuse a list with one that is not.
-func (l list) parse(definitions []client.Object) (items []Item, dropped []string) {
-	seen := make(map[string]bool, len(definitions))
-	for _, definition := range definitions {
-		item := Item{Name: definition.Text(l.nameKey), Definition: definition, sum: maphash.Bytes(sumSeed, definition.Raw())}
-		var err error
-		switch {
-		case item.Name == "":
-			err = fmt.Errorf("it has no %s", l.nameKey)
-		case seen[item.Name]:
-			err = errors.New("it is listed twice")
-		case l.member == "tools":
-			err = item.parseTool()
-		}
-		if err == nil {
-			items, seen[item.Name] = append(items, item), true
-		} else if len(dropped) < maxDropped {
-			dropped = append(dropped, fmt.Sprintf("%.100q was dropped from %s: %.200v", item.Name, l.method, err))
-		}
-	}
-	return items, dropped
-}
-
-func (tool *Item) parseTool() (err error) {
-	if tool.Definition.Object("inputSchema").Text("type") != "object" {
-		return errors.New(`its inputSchema is not of type "object"`)
-	}
-	annotations := tool.Definition.Object("annotations")
-	tool.ReadOnlyHint = annotations.Get("readOnlyHint").Kind() == 't'
-	tool.idempotentHint = annotations.Get("idempotentHint").Kind() == 't'
-	tool.HeaderParams, err = wire.HeaderParams(tool.Definition.Get("inputSchema"))
-	return err
 }
 
 // publish makes the fetched lists the connection's catalogue. One that could not be read keeps its

@@ -225,6 +225,8 @@ func TestOddListsStillMakeACatalog(t *testing.T) {
 		RawTools: []string{
 			`{"inputSchema":{"type":"object"}}`,
 			`{"name":"shapeless"}`,
+			`{"name":"numbered","description":7,"inputSchema":{"type":"object"}}`,
+			`{"name":"sparse","description":null,"inputSchema":{"type":"object","required":null,"default":null}}`,
 			`{"name":"mirrored","inputSchema":{"type":"object","properties":{"a":{"type":"string","x-mcp-header":"no good"}}}}`,
 		},
 	}))
@@ -232,8 +234,9 @@ func TestOddListsStillMakeACatalog(t *testing.T) {
 	if got.Tool("echo") == nil || got.Tool("last") == nil || got.Tool("shapeless") != nil || got.Tool("mirrored") != nil {
 		t.Errorf("the tools are %v", names(got.Tools))
 	}
+	want(t, "a tool with nulls", string(got.Tool("sparse").Definition.Raw()), `{"name":"sparse","inputSchema":{"type":"object","default":null}}`)
 	reported := strings.Join(status(t, p).Dropped, "\n")
-	for _, want := range []string{"has no name", "shapeless", "mirrored"} {
+	for _, want := range []string{"has no name", "shapeless", "numbered", "mirrored"} {
 		if !strings.Contains(reported, want) {
 			t.Errorf("%q is missing from the report:\n%s", want, reported)
 		}
