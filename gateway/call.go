@@ -32,7 +32,7 @@ func (x *exchange) callTool(ctx context.Context) error {
 	if found = found && x.principal.MayUse(r.server, r.name); found && r.err != nil {
 		return r.err
 	}
-	if !found || r.catalog.Tool(r.name) == nil {
+	if !found {
 		return invalidParams("Unknown tool: %.200s", name)
 	}
 	tool := r.catalog.Tool(r.name)

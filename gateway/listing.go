@@ -42,8 +42,8 @@ func (x *exchange) list(ctx context.Context) error {
 	items := append(wire.Alloc(1), '[')
 	defer func() { wire.Free(items) }()
 	for _, s := range x.stocks(ctx) {
-		// A lone server's failure is the answer. One that is merely slow will announce its list.
-		if s.err != nil && !to.qualified && !errors.Is(s.err, context.DeadlineExceeded) {
+		// A lone server's failure is the answer. One that is merely slow will announce its list, and a disabled one has none.
+		if s.err != nil && !to.qualified && !errors.Is(s.err, context.DeadlineExceeded) && !errors.Is(s.err, pool.ErrDisabled) {
 			return s.err
 		}
 		if !s.listed {

@@ -17,12 +17,30 @@ type route struct {
 }
 
 // route looks a tool's or a prompt's name up. It returns false alike for one that is unknown and one on a hidden server.
-func (x *exchange) route(ctx context.Context, name string, in *list) (r route, found bool) {
+//
+// A server is asked for its lists before a name is refused: it may have added the name a moment ago, or never say when it does.
+func (x *exchange) route(ctx context.Context, name string, in *list) (route, bool) {
+	r, found := x.lookUp(ctx, name, in)
+	if _, local := x.g.inProcess[r.server]; found || r.catalog == nil || local {
+		return r, found
+	}
+	// What the policy hides is refused at once, whether it exists or not.
+	if in == toolList && !x.principal.MayUse(r.server, strings.TrimPrefix(name, r.server+separator)) {
+		return r, false
+	}
+	wait, cancel := context.WithTimeout(ctx, relistPatience)
+	defer cancel()
+	x.peer.view.Relist(wait, r.server)
+	return x.lookUp(ctx, name, in)
+}
+
+func (x *exchange) lookUp(ctx context.Context, name string, in *list) (r route, found bool) {
 	if only := x.peer.only; only != "" {
 		if !x.principal.MayReach(only) {
 			return r, false
 		}
-		return route{x.stock(ctx, only), name}, true
+		r = route{x.stock(ctx, only), name}
+		return r, in != toolList || r.err != nil || r.catalog.Tool(name) != nil
 	}
 	for _, server := range x.servers(func(server string) bool { return mayOwn(server, name) }) {
 		if r.stock = x.stock(ctx, server); r.err != nil {

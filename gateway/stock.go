@@ -14,6 +14,8 @@ const (
 	catalogPatience = 5 * time.Second
 	// lonePatience is the same where it is the only server. Clients give up at a minute.
 	lonePatience = 55 * time.Second
+	// relistPatience is how long a name that is not in a catalogue waits for a newer one.
+	relistPatience = 2 * time.Second
 )
 
 // A stock is a server with its catalogue, or with the reason why it has none.
@@ -69,30 +71,36 @@ func (x *exchange) stock(ctx context.Context, server string) stock {
 	return stock{server: server, catalog: catalog, err: err}
 }
 
-// stocks returns all the caller's servers, waiting a while for those that were never seen.
+// stocks returns all the caller's servers, waiting a while for those that were never seen or are parked.
 func (x *exchange) stocks(ctx context.Context) []stock {
-	patience := catalogPatience
-	if x.peer.only != "" {
-		patience = lonePatience
-	}
 	servers := x.servers(nil)
 	stocks := make([]stock, len(servers))
 	var starts sync.WaitGroup
 	for i, server := range servers {
 		if catalog := x.known(server); catalog != nil && !x.withdrawn(server) {
 			stocks[i] = stock{server: server, catalog: catalog, listed: true}
-			continue
+		} else {
+			starts.Go(func() { stocks[i] = x.awaitStock(ctx, server, catalog != nil) })
 		}
-		starts.Go(func() { // which is also the demand that revives a parked one
-			ctx, cancel := context.WithTimeout(ctx, patience)
-			defer cancel()
-			s := x.stock(ctx, server)
-			s.listed = s.err == nil && !x.withdrawn(server)
-			stocks[i] = s
-		})
 	}
 	starts.Wait()
 	return stocks
+}
+
+// awaitStock demands a server that a listing lacks. A slow start delays the lists of its first seconds, and no later one.
+func (x *exchange) awaitStock(ctx context.Context, server string, parked bool) stock {
+	patience := catalogPatience - x.peer.view.Awaited(server)
+	if x.peer.only != "" && !parked {
+		patience = lonePatience
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if parked {
+		x.peer.view.Relist(ctx, server)
+	}
+	s := x.stock(ctx, server)
+	s.listed = s.err == nil && !x.withdrawn(server)
+	return s
 }
 
 func (x *exchange) withdrawn(server string) bool {

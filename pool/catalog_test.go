@@ -159,3 +159,38 @@ func TestCacheIsBoundedAndRemovesOnlyItsOwnFiles(t *testing.T) {
 		want(t, "the newest stayed", viewOf(t, p, pool.ViewOptions{Principal: "reader"}, f.server()).Known("s") != nil, true)
 	})
 }
+
+func TestRelistAsksARunningServerTriesAParkedOneAndLeavesAnIdleOne(t *testing.T) {
+	bubble(t, pool.Options{}, func(t *testing.T, p *pool.Pool, f *fake) {
+		v := viewOf(t, p, pool.ViewOptions{}, f.server())
+		catalog(t, v)
+		f.set(func() { f.tools = []string{"unannounced"} })
+		v.Relist(t.Context(), "s")
+		wantAll(t, "tools", names(v.Known("s").Tools), "unannounced")
+
+		f.setBroken(true)
+		f.kill()
+		pass(30 * time.Second)
+		f.set(func() { f.broken, f.tools = false, []string{"revived"} })
+		v.Relist(t.Context(), "s")
+		wantAll(t, "tools", names(v.Known("s").Tools), "revived")
+		want(t, "withdrawn", v.Withdrawn("s"), false)
+
+		pass(time.Hour)
+		v.Relist(t.Context(), "s")
+		want(t, "running", f.living(), 0)
+	})
+}
+
+func TestAwaitedCountsFromTheFirstDemand(t *testing.T) {
+	bubble(t, pool.Options{}, func(t *testing.T, p *pool.Pool, f *fake) {
+		v := viewOf(t, p, pool.ViewOptions{}, f.server())
+		want(t, "at rest", v.Awaited("s"), 0)
+		defer f.hold()()
+		for range 2 {
+			begin(t, v, "echo", nil)
+			pass(3 * time.Second)
+		}
+		want(t, "while it starts", v.Awaited("s"), 6*time.Second)
+	})
+}

@@ -31,11 +31,12 @@ type connection struct {
 	settings settings
 
 	// What is wanted of it.
-	wanted     bool  // an attempt is owed now, or is under way
-	distrusted bool  // none of its views trusted it when they were last asked
-	retiredBy  *View // the view that removed or changed it, once it has no link
-	unsettled  bool  // it is on Pool.unsettled
-	waiters    int   // callers that wait for it
+	wanted      bool // an attempt is owed now, or is under way
+	wantedSince time.Time
+	distrusted  bool  // none of its views trusted it when they were last asked
+	retiredBy   *View // the view that removed or changed it, once it has no link
+	unsettled   bool  // it is on Pool.unsettled
+	waiters     int   // callers that wait for it
 
 	// Where supervision stands.
 	supervised  bool // it has its owner
@@ -205,7 +206,9 @@ func stateAfter(why Reason) State {
 
 // want asks for an attempt now.
 func (c *connection) want() {
-	c.wanted = true
+	if !c.wanted {
+		c.wanted, c.wantedSince = true, time.Now()
+	}
 	c.unsettle()
 }
 

@@ -35,7 +35,8 @@ type instance struct {
 	answered  bool    // it has answered one
 	lastUsed  time.Time
 	lastHeard time.Time
-	published bool  // it has given the connection a catalogue
+	listings  int   // how many have begun
+	published int   // the number of the last whose result the connection has
 	listed    bool  // its first listing has ended
 	listErr   error // why its tools could not be listed
 	nextTend  time.Time

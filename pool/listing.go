@@ -75,6 +75,11 @@ func (in *instance) watchLists(ctx context.Context) {
 func (in *instance) refresh(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
+	p := in.connection.pool
+	p.mu.Lock()
+	in.listings++
+	p.mu.Unlock()
+
 	type arrival struct {
 		index int
 		listed
@@ -163,7 +168,7 @@ func (in *instance) publish(results [len(lists)]listed, complete bool) {
 	if c.live != in {
 		return
 	}
-	in.published, in.listed = true, in.listed || complete
+	in.published, in.listed = in.listings, in.listed || complete
 	if listErr != nil {
 		listErr = fmt.Errorf("server %q: %w", c.name, listErr)
 	}

@@ -1,6 +1,9 @@
 package pool
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Catalog returns what a server offers. One that is known or cached comes at once, and starts only
 // a parked server. Otherwise the server is started, and Catalog waits for it until ctx ends; if it
@@ -25,6 +28,37 @@ func (v *View) Catalog(ctx context.Context, server string) (*Catalog, error) {
 		v.miss(server)
 	}
 	return catalog, err
+}
+
+// Relist brings a server's catalogue up to date: one that runs is asked for its lists again, and one
+// that has failed is demanded. An idle one is left alone. It returns once that is done or has failed, or ctx ends.
+func (v *View) Relist(ctx context.Context, server string) {
+	var asked *instance
+	earlier := -1 // how many of its listings began too early to count
+	w := waiter{view: v, server: server}
+	_ = w.await(ctx, func(l *link) (bool, error) {
+		in := l.connection.ready()
+		if earlier < 0 {
+			if earlier = 0; in != nil {
+				asked, earlier = in, in.listings
+				signal(in.listsStale)
+			}
+		}
+		if in == nil {
+			return l.connection.state == StateIdle, nil
+		}
+		return in.published > earlier || in != asked && in.published > 0, nil
+	})
+}
+
+// Awaited returns how long ago the server's present start was called for, or zero if it neither starts nor runs.
+func (v *View) Awaited(server string) time.Duration {
+	l, err := v.lockLink(server)
+	defer v.pool.unlock()
+	if err != nil || !l.connection.wanted && l.connection.live == nil {
+		return 0
+	}
+	return time.Since(l.connection.wantedSince)
 }
 
 // Known returns a server's catalogue if it is known or cached, and else nil. It never starts the

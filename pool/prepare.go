@@ -107,7 +107,7 @@ func (l *link) sound() bool {
 		return false
 	}
 	if in := c.ready(); in != nil {
-		return in.published
+		return in.published > 0
 	}
 	return c.state == StateIdle || c.state == StateStarting
 }

@@ -33,7 +33,7 @@ func (c *connection) awaitTurn() bool {
 		c.pool.mu.Lock()
 		if c.ladder.take(time.Now()) {
 			c.step = c.ladder.taken
-			c.wanted = true
+			c.want()
 		}
 		wanted, due := c.wanted, c.ladder.due
 		if wanted && c.state == StateIdle {

@@ -81,7 +81,15 @@ func TestANewToolWorksForAClientThatNeverListsAgain(t *testing.T) {
 	w := rig.New(t)
 	c := w.Connect(w.Open(rig.Object{"mcpServers": rig.Object{"s": w.Server(testserver.Script{})}}).URL)
 	w.WantText(c.Call("s__grow", rig.Object{"text": "fresh"}), "grown")
-	w.Eventually("the new tool answers", func() bool { return c.Call("s__fresh", nil).Text() == "fresh" })
+	w.WantText(c.Call("s__fresh", nil), "fresh")
+}
+
+func TestADisabledServerListsNothingAtItsOwnEndpoint(t *testing.T) {
+	w := rig.New(t)
+	g := w.Open(rig.Object{"mcpServers": rig.Object{"s": w.Server(testserver.Script{}, rig.Object{"disabled": true})}})
+	if m := w.Connect(g.URL+"/s").Request("tools/list", nil); m.Result == nil || m.Get("result", "tools", 0) != nil {
+		t.Errorf("got %v", m)
+	}
 }
 
 func TestGeneratedNamesAreSafeDistinctAndStable(t *testing.T) {
