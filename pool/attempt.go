@@ -143,6 +143,9 @@ func (c *connection) adopt(in *instance) {
 	for l := range c.links {
 		l.entry.proven, l.entry.fallback = true, nil
 	}
+	if c.starts > 0 && c.state != StateStarting {
+		c.restarts++
+	}
 	c.record(Event{State: StateReady, Reason: c.startReason()})
 	c.starts++
 }

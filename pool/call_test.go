@@ -200,3 +200,12 @@ func TestGuaranteesHoldUnderRandomUpsets(t *testing.T) {
 		})
 	}
 }
+
+func TestCallThatARestartCutsShortSaysSo(t *testing.T) {
+	bubble(t, pool.Options{}, func(t *testing.T, p *pool.Pool, f *fake) {
+		v := viewOf(t, p, pool.ViewOptions{}, f.server())
+		call := begin(t, v, "work", args{"seconds": 60})
+		must(t, p.Restart(t.Context(), "s"))
+		want(t, "error", (<-call).err.Error(), `the request may have run: server "s" was stopped (restart requested)`)
+	})
+}

@@ -194,3 +194,16 @@ func TestAwaitedCountsFromTheFirstDemand(t *testing.T) {
 		want(t, "while it starts", v.Awaited("s"), 6*time.Second)
 	})
 }
+
+func TestAnotherPrincipalsConnectionLeavesACatalogAlone(t *testing.T) {
+	bubble(t, pool.Options{}, func(t *testing.T, p *pool.Pool, f *fake) {
+		server := f.server()
+		server.Idempotent = []string{"echo"}
+		root := viewOf(t, p, pool.ViewOptions{}, server)
+		reader := root.Child(pool.ViewOptions{Principal: "reader"})
+		before := catalog(t, reader)
+		catalog(t, root.Child(pool.ViewOptions{Principal: "ci"}))
+		reader.Relist(t.Context(), "s")
+		want(t, "same catalogue", catalog(t, reader) == before, true)
+	})
+}

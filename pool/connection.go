@@ -60,11 +60,12 @@ type connection struct {
 	withdrawn   bool
 
 	// Its record.
-	starts  int
-	failure *failure
-	history []Event
-	skips   map[Reason]int
-	changed chan struct{} // closed to wake its waiters; nil while there are none
+	starts   int
+	restarts int // the starts that did not follow a rest
+	failure  *failure
+	history  []Event
+	skips    map[Reason]int
+	changed  chan struct{} // closed to wake its waiters; nil while there are none
 }
 
 // failure is a start that failed, or a connection that was lost. It never changes.

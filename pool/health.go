@@ -3,36 +3,47 @@ package pool
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
+
+	"github.com/holdfast-mcp/holdfast/client"
 )
 
 const (
 	pingInterval = 30 * time.Second
-	pingTimeout  = 20 * time.Second
+	pingTimeout  = 10 * time.Second
 )
 
 // watchHealth replaces a server that has nothing to do and does not answer.
 func (in *instance) watchHealth(ctx context.Context) {
-	for sleep(ctx, pingInterval) {
-		since := time.Now().Add(-pingInterval)
-		if !in.silentSince(since) {
+	ignores := func(request func(context.Context) error) bool {
+		ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+		defer cancel()
+		return errors.Is(request(ctx), context.DeadlineExceeded) && in.silence() >= pingInterval
+	}
+	for wait := pingInterval; sleep(ctx, wait); {
+		if wait = pingInterval - in.silence(); wait > 0 {
 			continue
 		}
-		pingCtx, cancel := context.WithTimeout(ctx, pingTimeout)
-		err := in.conn.Ping(pingCtx)
-		cancel()
-		if errors.Is(err, context.DeadlineExceeded) && in.silentSince(since) {
-			in.connection.lose(in, fmt.Errorf("it did not answer a ping within %v", pingTimeout))
+		// Some servers meet a method that they lack with silence.
+		if wait = pingInterval; ignores(in.conn.Ping) && ignores(in.askForTools) {
+			in.connection.lose(in, errors.New("it answered neither a ping nor tools/list"))
 		}
 	}
 }
 
-// silentSince reports whether the server has no call running, and has answered none since then.
-func (in *instance) silentSince(t time.Time) bool {
+func (in *instance) askForTools(ctx context.Context) error {
+	_, err := in.conn.Do(ctx, client.Request{Method: lists[toolList].method, Limits: client.Relay}, client.Host{})
+	return err
+}
+
+// silence returns the time since the server answered a call, or zero while it has one running.
+func (in *instance) silence() time.Duration {
 	in.connection.pool.mu.Lock()
 	defer in.connection.pool.mu.Unlock()
-	return len(in.calls) == 0 && !in.lastHeard.After(t)
+	if len(in.calls) > 0 {
+		return 0
+	}
+	return time.Since(in.lastHeard)
 }
 
 // sleep returns false if ctx ended first.

@@ -29,19 +29,20 @@ type instance struct {
 	started time.Time
 
 	// Guarded by Pool.mu.
-	calls     []*Call // in flight; each knows its index
-	served    bool    // it has been sent a call
-	ranTool   bool    // one of them was to a tool
-	answered  bool    // it has answered one
-	lastUsed  time.Time
-	lastHeard time.Time
-	listings  int   // how many have begun
-	published int   // the number of the last whose result the connection has
-	listed    bool  // its first listing has ended
-	listErr   error // why its tools could not be listed
-	nextTend  time.Time
-	leaving   bool // it stops as soon as it is not busy
-	drainBy   time.Time
+	calls       []*Call // in flight; each knows its index
+	served      bool    // it has been sent a call
+	ranTool     bool    // one of them was to a tool
+	answered    bool    // it has answered one
+	lastUsed    time.Time
+	lastHeard   time.Time
+	listings    int   // how many have begun
+	published   int   // the number of the last whose result the connection has
+	listed      bool  // its first listing has ended
+	listErr     error // why its tools could not be listed
+	nextTend    time.Time
+	leaving     bool   // it stops as soon as it is not busy
+	detachedFor Reason // why it was taken out of service
+	drainBy     time.Time
 }
 
 func newInstance(c *connection) *instance {

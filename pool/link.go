@@ -7,7 +7,8 @@ type link struct {
 	connection *connection
 	views      map[*View]struct{}
 
-	catalog   *Catalog // the connection's under the entry's rules; nil until known
+	source    *Catalog // the connection's, as last seen
+	catalog   *Catalog // that under the entry's rules; nil until known
 	withdrawn bool
 	missed    bool // a view went without the catalogue, so its arrival is news
 }
@@ -99,7 +100,10 @@ func (l *link) shown() *Catalog {
 
 // update follows a change in the connection's catalogue or state, and announces it if it is real.
 func (l *link) update() {
-	catalog := l.entry.applyRules(l.connection.catalog)
+	catalog := l.catalog
+	if l.source != l.connection.catalog {
+		l.source, catalog = l.connection.catalog, l.entry.applyRules(l.connection.catalog)
+	}
 	withdrawn := l.connection.withdrawn || l.entry.obstacle() != ""
 	if catalog == l.catalog && withdrawn == l.withdrawn {
 		return

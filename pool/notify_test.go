@@ -141,3 +141,12 @@ func TestSecretsAreMasked(t *testing.T) {
 		wantAll(t, "logs", logs(t, p), "info: *** *** *** *** *** *** *** *** bin:other-bin 1")
 	})
 }
+
+func TestSecretArgumentsAreMasked(t *testing.T) {
+	bubble(t, pool.Options{}, func(t *testing.T, p *pool.Pool, f *fake) {
+		server := f.server("--api-key", "k-31d0c9aa", "--token=t-77e2b5f0", "postgres://app:p4ssw0rd@db/main", "--no-auth", "--folder", "documents")
+		catalog(t, viewOf(t, p, pool.ViewOptions{}, server))
+		f.log("info", "k-31d0c9aa t-77e2b5f0 p4ssw0rd --folder documents")
+		wantAll(t, "logs", logs(t, p), "info: *** *** *** --folder documents")
+	})
+}

@@ -34,7 +34,8 @@ var ownFaults = []error{
 
 func isOwnFault(cause error) bool {
 	_, limited := errors.AsType[*client.LimitError](cause)
-	return limited || slices.ContainsFunc(ownFaults, func(fault error) bool { return errors.Is(cause, fault) })
+	_, tooLarge := errors.AsType[*wire.TooLargeError](cause)
+	return limited || tooLarge || slices.ContainsFunc(ownFaults, func(fault error) bool { return errors.Is(cause, fault) })
 }
 
 // recover decides what follows an attempt that ended with no reply: another, or the end of the call.
@@ -44,6 +45,7 @@ func (c *Call) recover(err error) *client.Message {
 	p := c.waiter.view.pool
 	p.mu.Lock()
 	c.instance.release(c, false)
+	why := c.instance.detachedFor
 	p.mu.Unlock()
 
 	ended, ok := errors.AsType[*client.OutcomeError](err)
@@ -56,6 +58,8 @@ func (c *Call) recover(err error) *client.Message {
 	h := c.halted.Load()
 	if h != nil {
 		cause = h.cause
+	} else if why != "" && errors.Is(cause, client.ErrClosed) {
+		cause = &rewordedError{fmt.Sprintf("server %q was stopped (%s)", in.connection.name, why), cause}
 	}
 	final := h != nil || isOwnFault(cause)
 	c.operation.Store(nil)

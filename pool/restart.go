@@ -83,7 +83,7 @@ func (c *connection) restart() bool {
 	if why != "" || !c.active() && c.state == StateIdle {
 		return false
 	}
-	c.detach()
+	c.detach(ReasonRequested)
 	c.abortStart()
 	c.ladder.reset()
 	c.eraKnown = false

@@ -28,7 +28,7 @@ var (
 	plainName = regexp.MustCompile(`(?i)^(.*path|pathext|lang|language|lc_.*|term|colorterm|user|username|logname|tz|node_env)$`)
 )
 
-// secrets are the values from a server's environment, headers and URL that must not be shown.
+// secrets are the values from a server's environment, arguments, headers and URL that must not be shown.
 // An environment does not say which of its values are secret, so masking errs on the side of
 // hiding, while only the certain ones keep a catalogue off the disk.
 type secrets struct {
@@ -48,6 +48,16 @@ func secretsOf(s *Server) *secrets {
 			found.add(name, value)
 			found.addPassword(value)
 		}
+	}
+	for i, arg := range s.Args {
+		flag, value, joined := strings.Cut(arg, "=")
+		if !joined && i+1 < len(s.Args) && strings.HasPrefix(flag, "-") {
+			value = s.Args[i+1]
+		}
+		if secretName.MatchString(flag) && !strings.HasPrefix(value, "-") && !isPath(flag, value) {
+			found.add(flag, value)
+		}
+		found.addPassword(arg)
 	}
 	for name, values := range s.Header {
 		for _, value := range values {
@@ -114,7 +124,7 @@ func (s *secrets) mask(text string) string { return s.replacer().Replace(text) }
 
 // maskError returns an error that matches err under errors.Is, and prints no secret.
 func (s *secrets) maskError(err error) error {
-	return &maskedError{text: s.mask(err.Error()), cause: err}
+	return &rewordedError{text: s.mask(err.Error()), cause: err}
 }
 
 // occurIn reports whether JSON holds a value that is certainly secret.
@@ -122,10 +132,11 @@ func (s *secrets) occurIn(data []byte) bool {
 	return slices.ContainsFunc(s.certain, func(value string) bool { return bytes.Contains(data, []byte(inJSON(value))) })
 }
 
-type maskedError struct {
+// rewordedError is its cause in other words.
+type rewordedError struct {
 	text  string
 	cause error
 }
 
-func (e *maskedError) Error() string { return e.text }
-func (e *maskedError) Unwrap() error { return e.cause }
+func (e *rewordedError) Error() string { return e.text }
+func (e *rewordedError) Unwrap() error { return e.cause }

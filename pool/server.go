@@ -117,7 +117,7 @@ func (s Server) clone() *Server {
 // withRecipeOf returns a server with the rules of s, reached in the way that other is.
 func (s Server) withRecipeOf(other *Server) Server {
 	s.Command, s.Args, s.Env, s.Dir = other.Command, other.Args, other.Env, other.Dir
-	s.URL, s.Header, s.Transport = other.URL, other.Header, other.Transport
+	s.URL, s.Header, s.Transport, s.Login = other.URL, other.Header, other.Transport, other.Login
 	s.Dial, s.CacheKey = other.Dial, other.CacheKey
 	return s
 }

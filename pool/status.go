@@ -116,7 +116,7 @@ func (e *entry) status() statusRow {
 func (c *connection) status() statusRow {
 	row := newStatusRow(c.server, c.catalog, c.failure)
 	row.ID, row.State, row.Since, row.NextAttempt = c.id, c.state, c.since, c.ladder.due
-	row.Owner, row.Principal, row.Restarts = c.owner, c.key.principal, max(c.starts-1, 0)
+	row.Owner, row.Principal, row.Restarts = c.owner, c.key.principal, c.restarts
 	row.History, row.Skips = slices.Clone(c.history), maps.Clone(c.skips)
 	for l := range c.links {
 		row.Clients += len(l.views)

@@ -81,12 +81,12 @@ func (c *connection) awaitGone(gone <-chan struct{}) {
 }
 
 // detach takes the running instance out of service. The owner then ends its process.
-func (c *connection) detach() {
+func (c *connection) detach(why Reason) {
 	if c.live == nil {
 		return
 	}
 	c.stateLost = c.stateLost || c.holdsState()
-	c.live = nil
+	c.live.detachedFor, c.live = why, nil
 	c.setHold(errBarrier)
 	c.unsettle()
 	c.pool.wakeQueue()
@@ -94,7 +94,7 @@ func (c *connection) detach() {
 
 // stop ends the running instance on purpose.
 func (c *connection) stop(why Reason) {
-	c.detach()
+	c.detach(why)
 	c.ladder.reset()
 	c.setState(stateAfter(why), why)
 }
@@ -106,7 +106,7 @@ func (c *connection) lose(in *instance, cause error) {
 	if c.live != in {
 		return
 	}
-	c.detach()
+	c.detach(ReasonLost)
 	if in.answered || time.Since(in.started) >= provenAfter {
 		c.ladder.reset()
 	}

@@ -337,12 +337,16 @@ func TestHungServerIsReplacedOnlyWhenItHasNoCall(t *testing.T) {
 		want(t, "starts of a server that answers pings", f.started(), 1)
 
 		f.set(func() { f.ignored = []string{"ping"} })
-		pass(35 * time.Second) // a ping is now overdue
+		pass(2 * time.Minute)
+		want(t, "starts of a server that ignores pings", f.started(), 1)
+
+		f.set(func() { f.ignored = []string{"ping", "tools/list"} })
+		pass(45 * time.Second) // a check is now overdue
 		wantText(t, v, "work", args{"seconds": 300}, "done")
 		want(t, "starts of a busy server", f.started(), 1)
 
 		f.set(func() { f.ignored, f.deaf = nil, true })
-		pass(90 * time.Second)
+		pass(55 * time.Second)
 		want(t, "starts of a hung server", f.started(), 2)
 		want(t, "cause", strings.Contains(status(t, p).LastFailure.Error, "ping"), true)
 	})
@@ -362,5 +366,15 @@ func TestSlowWatcherLosesOldEventsAndDelaysNothing(t *testing.T) {
 		}
 		want(t, "history", len(status(t, p).History), 20)
 		want(t, "restarts", status(t, p).Restarts, 149)
+	})
+}
+
+func TestStartAfterAnIdleStopIsNoRestart(t *testing.T) {
+	bubble(t, pool.Options{}, func(t *testing.T, p *pool.Pool, f *fake) {
+		v := viewOf(t, p, pool.ViewOptions{}, f.server())
+		wantText(t, v, "life", nil, "1")
+		pass(time.Hour)
+		wantText(t, v, "life", nil, "2")
+		want(t, "restarts", status(t, p).Restarts, 0)
 	})
 }
