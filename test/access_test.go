@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -27,9 +28,7 @@ func servePolicy(w *rig.World, more rig.Object) *rig.Gateway {
 			"reader": rig.Object{"token": "reader-0123456789abcdef0123456789abcdef", "allow": []string{"s__*"}, "deny": []string{"s__effect"}},
 		},
 	}
-	for key, value := range more {
-		config[key] = value
-	}
+	maps.Copy(config, more)
 	w.Configure(config)
 	return w.Serve()
 }

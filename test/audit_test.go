@@ -98,7 +98,7 @@ func TestALogThatNobodyReadsHoldsUpNoCall(t *testing.T) {
 	w.Must(err)
 	defer unread.Close()
 	defer stderr.Close()
-	go stderr.Write(make([]byte, 1<<20)) //nolint:errcheck // it fills the pipe, and fails when the test ends
+	go stderr.Write(make([]byte, 1<<20)) // it fills the pipe, and fails when the test ends
 
 	address := rig.FreeAddress()
 	cmd := w.Holdfast("serve", "--no-auth", "--listen", address, "--log-level", "debug")

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json/jsontext"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -28,9 +29,7 @@ func serveOperated(w *rig.World, more rig.Object) *rig.Gateway {
 			"caller":   rig.Object{"token": callerToken, "allow": []string{"*"}},
 		},
 	}
-	for key, value := range more {
-		config[key] = value
-	}
+	maps.Copy(config, more)
 	w.Configure(config)
 	return w.Serve()
 }
