@@ -40,3 +40,20 @@ type Answer struct {
 	Result Raw `json:"result,omitzero"`
 	Error  Raw `json:"error,omitzero"`
 }
+
+// Accept returns the answer of a user who has filled in an elicitation's form, given
+// as a struct or a map. Nil accepts one that has no form, such as a URL to visit.
+func Accept(form any) (Answer, error) {
+	result := member("action", Raw(`"accept"`))
+	if form != nil {
+		content, err := encodeObject(form, ErrInvalidAnswer)
+		if err != nil {
+			return Answer{}, err
+		}
+		result = result.With("content", content)
+	}
+	return Answer{Result: result.Raw()}, nil
+}
+
+// Decline returns the answer of a user who says no to an elicitation.
+func Decline() Answer { return Answer{Result: Raw(`{"action":"decline"}`)} }

@@ -42,7 +42,7 @@ func ExampleConn_CallToolWith() {
 	result, err := conn.CallToolWith(context.Background(), "order", nil, client.Host{
 		Ask: func(_ context.Context, question client.Question) (client.Answer, error) {
 			fmt.Println("asked:", question.Method)
-			return client.Answer{Result: client.Raw(`{"action":"accept","content":{"size":"large"}}`)}, nil
+			return client.Accept(map[string]string{"size": "large"})
 		},
 	})
 	if err != nil {

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"strings"
@@ -47,12 +46,9 @@ func (c *Conn) Tools(ctx context.Context) ([]Tool, error) {
 // NewToolCall returns the request that calls a tool. The arguments are nil, or
 // anything that encodes as a JSON object: a struct, a map, an [Object] or a [Raw].
 func NewToolCall(name string, arguments any) (Request, error) {
-	encoded, err := json.Marshal(arguments)
-	if Raw(encoded).Kind() == 'n' {
-		encoded = emptyObject
-	}
-	if err != nil || Raw(encoded).Kind() != '{' {
-		return Request{}, fmt.Errorf("%w: arguments of type %T do not encode as a JSON object", ErrInvalidRequest, arguments)
+	encoded, err := encodeObject(arguments, ErrInvalidRequest)
+	if err != nil {
+		return Request{}, err
 	}
 	params := Object{{Name: "name", Value: wire.Quote(name)}, {Name: "arguments", Value: encoded}}
 	return Request{Method: "tools/call", Params: params}, nil

@@ -41,6 +41,12 @@ type Item struct {
 	sum            uint64 // of Definition
 }
 
+// Description returns what the server says of the item, or "".
+func (i *Item) Description() string { return i.Definition.Text("description") }
+
+// InputSchema returns the JSON Schema of a tool's arguments.
+func (i *Item) InputSchema() client.Raw { return i.Definition.Get("inputSchema") }
+
 // Hints are the server's advice on caching each of its lists.
 type Hints struct {
 	Tools     Hint `json:"tools"`
