@@ -120,7 +120,7 @@ func (h *home) pooledEcho() pool.Server {
 func (l *lab) mount(options gateway.Options, servers ...pool.Server) endpoint {
 	options.StateDir = l.home(nil).dir
 	g := must(gateway.New(l.ctx, options))
-	g.Apply(gateway.Config{Servers: servers, Single: true, Limits: gateway.Limits{CallsPerSecond: 1_000_000}})
+	check(g.Apply(gateway.Config{Servers: servers, Single: true, Limits: gateway.Limits{CallsPerSecond: 1_000_000}}))
 	l.background(g.Run)
 	return l.handle(g)
 }

@@ -93,7 +93,7 @@ func New(ctx context.Context, options Options) (*Gateway, error) {
 	})
 	g.root = g.pool.View(pool.ViewOptions{})
 	g.sessions = newSessions(g)
-	g.Apply(Config{})
+	_ = g.Apply(Config{}) // it has no server to refuse
 
 	if g.sealer, err = newSealer(ctx, g.store); err == nil {
 		err = g.loadDisabled(ctx)
@@ -111,16 +111,18 @@ func New(ctx context.Context, options Options) (*Gateway, error) {
 }
 
 // Apply replaces the configuration. Only servers that have changed are restarted, after their calls have drained.
-func (g *Gateway) Apply(config Config) {
+// If one of the servers is invalid, it says why and keeps the old ones; the other settings still apply.
+func (g *Gateway) Apply(config Config) error {
 	c := config.withDefaults()
 	g.config.Store(c)
 	g.meters.setRate(c.Limits.CallsPerSecond)
 	g.pool.SetLimits(pool.Limits{Processes: c.Limits.Processes, MessageBytes: c.Limits.MessageBytes, DrainTimeout: c.DrainTimeout})
-	g.root.SetServers(c.Servers)
+	err := g.root.SetServers(c.Servers)
 	select {
 	case g.reconfigured <- struct{}{}:
 	default:
 	}
+	return err
 }
 
 // Run supervises the servers until ctx ends. It then refuses new requests, gives calls

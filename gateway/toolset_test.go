@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/gateway"
+	"github.com/holdfast-mcp/holdfast/pool"
 	"github.com/holdfast-mcp/holdfast/test/rig"
 )
 
@@ -27,7 +29,7 @@ func mount(w *rig.World, options gateway.Options) (g *gateway.Gateway, url strin
 	options.StateDir = w.Path("state")
 	g, err := gateway.New(w.Context(), options)
 	w.Must(err)
-	g.Apply(gateway.Config{Single: true, TaskAfter: 50 * time.Millisecond, DrainTimeout: time.Minute})
+	w.Must(g.Apply(gateway.Config{Single: true, TaskAfter: 50 * time.Millisecond, DrainTimeout: time.Minute}))
 	mux := http.NewServeMux()
 	mux.Handle("/tools/", http.StripPrefix("/tools", g))
 	server := httptest.NewServer(mux)
@@ -202,4 +204,45 @@ func TestCancellingACallEndsTheToolsContext(t *testing.T) {
 	c.Request("tasks/cancel", task)
 	<-ended
 	w.WantIn(c.Await("notifications/tasks").Raw, `"cancelled"`, "subscriptionId")
+}
+
+func TestOnlyAnIdempotentToolRunsAgainOnTheNextGateway(t *testing.T) {
+	w := rig.New(t)
+	started := make(chan struct{}, 2)
+	work := func(ctx context.Context, call *gateway.ToolCall, _ struct{}) (string, error) {
+		if call.Attempt() == 1 {
+			started <- struct{}{}
+			<-ctx.Done()
+		}
+		return fmt.Sprint("attempt ", call.Attempt(), " for ", call.Principal().Name), ctx.Err()
+	}
+	tools := &gateway.Toolset{Name: "shop"}
+	tools.Add(gateway.Tool{Name: "count", Idempotent: true}, work)
+	tools.Add(gateway.Tool{Name: "buy"}, work)
+	options := gateway.Options{Toolsets: []*gateway.Toolset{tools}}
+
+	g, url, stop := mount(w, options)
+	c, tasks := w.Connect(url, rig.Tasked), map[string]any{}
+	for tool, want := range map[string]string{"count": "attempt 2 for local", "buy": `"unknown"`} {
+		tasks[want] = c.Call(tool, nil).Get("result", "taskId")
+		<-started
+	}
+	w.Must(g.Apply(gateway.Config{DrainTimeout: time.Millisecond}))
+	stop()
+
+	_, url, _ = mount(w, options)
+	c = w.Connect(url, rig.Tasked)
+	for want, task := range tasks {
+		get := func() rig.Message { return c.Request("tasks/get", rig.Object{"taskId": task}) }
+		w.Eventually("the task has ended", func() bool { return get().Get("result", "status") == "completed" })
+		w.WantIn(get().Raw, want)
+	}
+}
+
+func TestAnInvalidServerIsRefused(t *testing.T) {
+	w := rig.New(t)
+	g, _, _ := mount(w, gateway.Options{})
+	if err := g.Apply(gateway.Config{Servers: []pool.Server{{Name: "bare"}}}); err == nil || g.Root().Server("bare") != nil {
+		t.Errorf("a server with no command gave %v", err)
+	}
 }

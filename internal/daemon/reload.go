@@ -76,7 +76,9 @@ func (d *daemon) apply(c *config.Config) error {
 	if len(d.Command) > 0 {
 		settings.Servers, settings.Single = d.mark(c.Single(d.Command, d.self)), true
 	}
-	d.gateway.Apply(settings)
+	if err := d.gateway.Apply(settings); err != nil {
+		return fmt.Errorf("%s: %w", c.Path, err)
+	}
 	d.recorder.SetDetail(telemetry.Detail(c.Audit))
 	d.config = c
 	d.furnish()
