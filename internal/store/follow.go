@@ -18,8 +18,9 @@ const followPoll = 2 * time.Second
 // errEnough stands for a consumer that left its loop.
 var errEnough = errors.New("the reader has had enough")
 
-// Read yields the records after a Seq, up to the log's present end. An error is
-// the last thing yielded: ErrNotFound if there is no such log.
+// Read yields the records after a Seq, or for 0 all that have not expired, up to
+// the log's present end. An error is the last thing yielded: ErrNotFound if
+// there is no such log.
 func (l *Log) Read(ctx context.Context, after uint64) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		r := reader{log: l, cursor: l.cursorAt(after), yield: yield}
@@ -29,7 +30,7 @@ func (l *Log) Read(ctx context.Context, after uint64) iter.Seq2[Record, error] {
 
 // Follow is Read, and then yields each record as it is appended. It waits for
 // a log that does not exist yet if after is 0, and once begun it waits out an
-// unavailable store. It ends with ctx's error, or ErrNotFound on deletion.
+// unavailable store. It ends with ctx's error, or ErrNotFound if the log expires.
 func (l *Log) Follow(ctx context.Context, after uint64) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		r := reader{log: l, cursor: l.cursorAt(after), yield: yield}
@@ -69,7 +70,7 @@ func (r *reader) follow(ctx context.Context) error {
 	}
 	for begun := false; ; begun = true {
 		err := r.catchUp(ctx)
-		unborn := r.seq == 0 && errors.Is(err, ErrNotFound) && !errors.Is(err, ErrExpired)
+		unborn := r.seq == 0 && errors.Is(err, ErrNotFound)
 		outage := begun && poll != nil && errors.Is(err, ErrUnavailable)
 		if err != nil && !unborn && !outage {
 			return err
@@ -109,7 +110,9 @@ func (r *reader) catchUp(ctx context.Context) error {
 // take yields whatever a parcel holds that is new.
 func (r *reader) take(ctx context.Context, p parcel) error {
 	if p.Origin == r.origin && p.lastSeq() > r.seq {
-		if p.First > r.seq+1 {
+		if r.seq == 0 {
+			r.seq = p.First - 1
+		} else if p.First > r.seq+1 {
 			return ErrExpired
 		}
 		items, err := r.log.store.logs.unpack(ctx, p)

@@ -67,12 +67,26 @@ func TestFullStoreFinishesOldWorkAndRefusesNew(t *testing.T) {
 		t.Fatalf("%d of %d rows are left", kept, rows)
 	}
 
-	want(t, s.Log("0").Delete(ctx), nil)
-	want(t, s.Log("1").Delete(ctx), nil)
+	want(t, s.Log("0").Expire(ctx), nil)
+	want(t, s.Log("1").Expire(ctx), nil)
 	eventually(t, "there is room", func() bool {
 		_, err := s.Log("new").Append(ctx, 0, nil)
 		return err == nil
 	})
+}
+
+func TestRecordThatDoesNotFitTakesNoRoom(t *testing.T) {
+	t.Parallel()
+	s := storetest.Open(t, store.Options{MaxBytes: 4 << 20})
+	ctx, log, result := t.Context(), s.Log("call"), noise(4<<20)
+	_, err := log.Append(ctx, 0, nil)
+	want(t, err, nil)
+	for range 3 {
+		_, err = log.Append(ctx, 1, result)
+		want(t, err, store.ErrFull)
+	}
+	_, err = log.Append(ctx, 1, result[:2<<20])
+	want(t, err, nil)
 }
 
 func TestReplacedLargeRowsFreeTheirRoom(t *testing.T) {
@@ -87,12 +101,15 @@ func TestRecordsExpireFromTheStart(t *testing.T) {
 	t.Parallel()
 	log := storetest.Open(t, store.Options{Retention: 2 * time.Second}).Log("call")
 	var seq uint64
-	eventually(t, "the first record expires", func() bool {
+	eventually(t, "the first two records expire", func() bool {
 		var err error
 		seq, err = log.Append(t.Context(), seq, nil)
 		want(t, err, nil)
-		return errors.Is(failure(log.Read(t.Context(), 0)), store.ErrExpired)
+		return errors.Is(failure(log.Read(t.Context(), 1)), store.ErrExpired)
 	})
+	if kept := collect(t, log.Read(t.Context(), 0)); kept[0].Seq <= 2 || kept[len(kept)-1].Seq != seq {
+		t.Fatalf("of %d records it has %v", seq, kept)
+	}
 	want(t, failure(log.Read(t.Context(), seq-1)), nil)
 }
 

@@ -63,13 +63,12 @@ func (l *Log) Append(ctx context.Context, after uint64, records ...[]byte) (uint
 		return 0, err
 	}
 	w.fence = l.store.Lease().check
-	w.parcel.position, err = l.store.logs.swap(ctx, w)
+	w.parcel.position, err = l.store.logs.swap(ctx, &w)
 	if err == nil {
 		l.remember(w.parcel)
 		return w.parcel.lastSeq(), nil
 	}
-	if !errors.Is(err, ErrConflict) {
-		w.doubted = true
+	if w.doubted && !errors.Is(err, ErrConflict) {
 		l.mu.Lock()
 		l.doubted = &w
 		l.mu.Unlock()
@@ -164,24 +163,4 @@ func (l *Log) Last(ctx context.Context) (Record, error) {
 		return Record{}, errCorrupt
 	}
 	return Record{Seq: p.lastSeq(), Data: items[len(items)-1]}, nil
-}
-
-// Delete removes the log, if there is one, and frees its name. The parts of
-// large records stay until they expire.
-func (l *Log) Delete(ctx context.Context) error {
-	if err := l.store.fence(); err != nil {
-		return err
-	}
-	last, err := l.last(ctx)
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	// The bound keeps a repeated attempt off a new log of the same name.
-	if err := l.store.logs.purge(ctx, l.subject(), last.position+1); err != nil {
-		return err
-	}
-	_ = l.store.link.conn.Publish(changedPrefix+l.token, nil) // followers also look by themselves
-	return nil
 }

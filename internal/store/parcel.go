@@ -19,7 +19,7 @@ var errCorrupt = errors.New("the store holds a message that holdfast did not wri
 // A label heads every stored message.
 type label struct {
 	ID     uuid.UUID // of this write: how a writer knows its own after a lost acknowledgement
-	Origin uuid.UUID // the ID of a log's first write: tells it from a deleted log of the same name
+	Origin uuid.UUID // the ID of a log's first write: tells it from an expired log of the same name
 	First  uint64    // the Seq of the first item, in a log
 	Items  uint32    // none in a deleted row
 	Parts  uint32    // if any, the body is in these and not behind the label
@@ -95,7 +95,7 @@ func (sh *shelf) storeParts(ctx context.Context, p parcel, ttl time.Duration) er
 // dropParts frees the room that a parcel's parts take. A failure only wastes it.
 func (sh *shelf) dropParts(ctx context.Context, p parcel) {
 	if p.Parts > 0 {
-		_ = sh.purge(context.WithoutCancel(ctx), sh.partSubject(p, "*"), 0)
+		_ = sh.purge(context.WithoutCancel(ctx), sh.partSubject(p, "*"))
 	}
 }
 

@@ -121,6 +121,9 @@ func (s *Store) Close() {
 // Clustered reports whether other replicas can exist.
 func (s *Store) Clustered() bool { return s.embedded == nil }
 
+// Retention returns how long a log's records are kept.
+func (s *Store) Retention() time.Duration { return s.logs.config.MaxAge }
+
 // Ready returns nil if the store can be used now, and otherwise why not.
 func (s *Store) Ready() error {
 	if !s.link.conn.IsConnected() {

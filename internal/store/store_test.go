@@ -29,7 +29,7 @@ func TestContract(t *testing.T) {
 		"one racing writer wins":        checkRaces,
 		"logs count from one":           checkLog,
 		"followers miss nothing":        checkFollowers,
-		"a deleted log frees its name":  checkDeletedLog,
+		"an expired log frees its name": checkExpiredLog,
 		"values are of any size":        checkLargeValues,
 		"replicas talk":                 checkMessages,
 		"replicas agree on each secret": checkSecrets,
@@ -191,7 +191,7 @@ func checkFollowers(t *testing.T, a, b *store.Store) {
 	followers.Wait()
 }
 
-func checkDeletedLog(t *testing.T, a, b *store.Store) {
+func checkExpiredLog(t *testing.T, a, b *store.Store) {
 	ctx, log := t.Context(), a.Log(t.Name())
 	_, err := log.Append(ctx, 0, []byte("old"))
 	want(t, err, nil)
@@ -200,7 +200,7 @@ func checkDeletedLog(t *testing.T, a, b *store.Store) {
 	_, err, _ = next()
 	want(t, err, nil)
 
-	want(t, b.Log(t.Name()).Delete(ctx), nil)
+	want(t, b.Log(t.Name()).Expire(ctx), nil)
 	_, err = log.Append(ctx, 1, nil)
 	want(t, err, store.ErrConflict)
 	_, err = log.Append(ctx, 0, []byte("1"), []byte("2"))

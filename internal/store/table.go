@@ -142,7 +142,7 @@ func (t *Table) replace(ctx context.Context, key string, p parcel, ttl time.Dura
 		if err := allow(old); err != nil {
 			return 0, err
 		}
-		rev, err := t.shelf.swap(ctx, swap{subject: t.subject(key), after: old.position, parcel: p, ttl: ttl, fence: t.fence})
+		rev, err := t.shelf.swap(ctx, &swap{subject: t.subject(key), after: old.position, parcel: p, ttl: ttl, fence: t.fence})
 		if err == nil {
 			t.shelf.dropParts(ctx, old)
 		}

@@ -22,13 +22,17 @@ type swap struct {
 	doubted bool         // an earlier attempt may have been stored
 }
 
-// swap returns the position at which the parcel was stored.
-func (sh *shelf) swap(ctx context.Context, w swap) (position uint64, err error) {
+// swap returns the position at which the parcel was stored. After a failure it
+// leaves nothing behind, unless w is doubted.
+func (sh *shelf) swap(ctx context.Context, w *swap) (position uint64, err error) {
 	if err := w.fence(); err != nil {
 		return 0, err
 	}
-	if err = sh.storeParts(ctx, w.parcel, w.ttl); err == nil {
-		position, err = sh.commit(ctx, &w)
+	if !w.doubted { // or its parts are there already
+		err = sh.storeParts(ctx, w.parcel, w.ttl)
+	}
+	if err == nil {
+		position, err = sh.commit(ctx, w)
 	}
 	if errors.Is(err, ErrConflict) && w.doubted {
 		return sh.settle(ctx, w)
@@ -59,7 +63,7 @@ func mayBeStored(err error) bool {
 }
 
 // settle finds out whether a swap lost to its own unacknowledged attempt.
-func (sh *shelf) settle(ctx context.Context, w swap) (uint64, error) {
+func (sh *shelf) settle(ctx context.Context, w *swap) (uint64, error) {
 	winner, err := sh.next(ctx, w.subject, w.after)
 	switch {
 	case err != nil && !errors.Is(err, ErrNotFound):
@@ -94,10 +98,10 @@ func (sh *shelf) publish(ctx context.Context, subject string, data []byte, ttl t
 	return 0, transientError{err}
 }
 
-// purge removes a subject's messages before a position, or all of them for 0.
-func (sh *shelf) purge(ctx context.Context, subject string, before uint64) error {
+// purge removes a subject's messages.
+func (sh *shelf) purge(ctx context.Context, subject string) error {
 	return sh.persist(ctx, func(ctx context.Context) error {
-		if err := sh.stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(before)); err != nil {
+		if err := sh.stream.Purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
 			return transientError{err}
 		}
 		return nil
