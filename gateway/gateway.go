@@ -104,8 +104,8 @@ func New(ctx context.Context, options Options) (*Gateway, error) {
 	}
 	g.book = calls.New(g.store, calls.Options{
 		Launch: g.launch, OnEnd: g.storedCallEnded, OnTakeover: g.tookOver, OnDecision: g.decided,
-		StreamBytes: func() int { return g.config.Load().Limits.StreamBytes },
-		Retention:   options.Retention, ApprovalTimeout: options.ApprovalTimeout, Logger: g.log,
+		StreamBytes:     func() int { return g.config.Load().Limits.StreamBytes },
+		ApprovalTimeout: options.ApprovalTimeout, Logger: g.log,
 	})
 	return g, nil
 }

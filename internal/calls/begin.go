@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/holdfast-mcp/holdfast/client"
 	"github.com/holdfast-mcp/holdfast/internal/store"
@@ -13,6 +14,9 @@ import (
 const (
 	// maxKey is the longest idempotency key, in bytes.
 	maxKey = 1024
+	// keyLifetime is the least time for which a key holds. Were it to expire with a
+	// short retention, a client that kept to the promise would run its call twice.
+	keyLifetime = 24 * time.Hour
 	// maxHeld bounds one principal's calls that need approval, on one replica.
 	// They run nothing yet, so no limit on running calls counts them.
 	maxHeld = 1000
@@ -137,10 +141,11 @@ func (b *Book) open(ctx context.Context, spec Spec, claim keyClaim) (*Call, erro
 
 func (b *Book) takeKey(ctx context.Context, claim keyClaim, id string) (err error) {
 	row := wire.Marshal(keyRow{Format: format, Call: id, Digest: claim.digest})
+	ttl := max(keyLifetime, b.store.Retention())
 	if claim.rev == 0 {
-		_, err = b.keys.Create(ctx, claim.name, row, b.options.Retention)
+		_, err = b.keys.Create(ctx, claim.name, row, ttl)
 	} else {
-		_, err = b.keys.Update(ctx, claim.name, row, claim.rev, b.options.Retention)
+		_, err = b.keys.Update(ctx, claim.name, row, claim.rev, ttl)
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package calls
 
 import (
-	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -76,35 +75,20 @@ func TestOnlyNotSentFreesAKey(t *testing.T) {
 	s.wantNoLaunch()
 }
 
-// After a power cut the synced key may be there while its log is not.
+// A key outlives its log after a power cut, or when the retention is short.
 func TestKeyWithoutItsLogIsUnknown(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	r := s.alone()
-	c := s.begin(r, with(payment(), keyed))
-	receive(t, s.launched)
-	c.local.depose()
-	s.ok(r.log(c.ID()).Delete(t.Context()))
+	r := s.on(storetest.Open(t, store.Options{Retention: time.Second}))
+	s.begin(r, with(payment(), keyed))
+	receive(t, s.launched).reply("paid")
+	receive(t, s.endings)
+	s.outlastRetention(r)
+	s.outlastRetention(r)
 	if _, err := r.Begin(t.Context(), with(payment(), keyed)); !errors.Is(err, client.ErrUnknown) {
 		t.Fatal(err)
 	}
 	s.wantNoLaunch()
-}
-
-func TestKeyExpiresWithItsCall(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	s.options.Retention = time.Second
-	r := s.on(storetest.Open(t, store.Options{Retention: time.Second}))
-	first := s.begin(r, with(payment(), keyed))
-	receive(t, s.launched).reply("paid")
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	poll(ctx, func() bool {
-		c, err := r.Begin(ctx, with(payment(), keyed))
-		return err == nil && c.ID() != first.ID()
-	})
-	equal(t, "launches under the expired key", len(s.launched), 1)
 }
 
 func TestDigest(t *testing.T) {

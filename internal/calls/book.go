@@ -24,9 +24,6 @@ var (
 	ErrStopping = errors.New("holdfast is shutting down")
 )
 
-// Retention is the default of [Options.Retention].
-const Retention = 24 * time.Hour
-
 // Options configures a [Book]. The hooks are optional, and must not block.
 type Options struct {
 	// Launch starts an attempt, and must not block.
@@ -39,8 +36,6 @@ type Options struct {
 	OnDecision func(Approval, Verdict)
 	// StreamBytes says how much of a call's notifications is kept in memory for slow followers. The default is 4 MiB.
 	StreamBytes func() int
-	// Retention is how long an idempotency key holds and a call is listed. It must match the store's.
-	Retention time.Duration
 	// ApprovalTimeout is how long a ticket lasts. The default is an hour.
 	ApprovalTimeout time.Duration
 	Logger          *slog.Logger
@@ -52,9 +47,9 @@ type Book struct {
 	options Options
 	logger  *slog.Logger
 
-	keys, tickets, claims *store.Table // synced
-	requests, tasks       *store.Table
-	cuts                  cuts
+	keys, tickets           *store.Table // synced
+	claims, requests, tasks *store.Table
+	cuts                    cuts
 
 	ctx     context.Context // ends with Run
 	stop    context.CancelFunc
@@ -75,7 +70,6 @@ func New(s *store.Store, options Options) *Book {
 	if options.StreamBytes == nil {
 		options.StreamBytes = func() int { return 4 << 20 }
 	}
-	options.Retention = cmp.Or(max(options.Retention, 0), Retention)
 	options.ApprovalTimeout = cmp.Or(max(options.ApprovalTimeout, 0), time.Hour)
 	b := &Book{
 		store:    s,

@@ -126,3 +126,18 @@ func TestCutIsReportedOnceOnAnyReplica(t *testing.T) {
 	equal(t, "the next call", away.WasCut(payment()), false)
 	await(home, 0)
 }
+
+func TestTaskThatItsServerCancelsIsCancelled(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	r := s.alone()
+	task, server := s.adopt(r, payment())
+	s.ok(task.MakeTask(t.Context()))
+	server.fail(unknown(client.ErrTaskCancelled))
+	s.follow(task, 0).next(Cancelled)
+	equal(t, "status", s.state(task).Status, client.TaskCancelled)
+
+	plain, server := s.adopt(r, payment())
+	server.fail(unknown(client.ErrTaskCancelled))
+	s.follow(plain, 0).wantAnswer("unknown")
+}

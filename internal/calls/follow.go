@@ -112,7 +112,7 @@ func (f *follower) fromMemory(ctx context.Context, o *owner) error {
 		var saved uint64
 		err := o.await(ctx, func() (ok bool) {
 			e, ok = o.entries.next(f.cursor)
-			saved = o.saving.seq
+			saved = o.saving.stored.Seq
 			return ok && e.Seq <= o.shown.Seq
 		})
 		if errors.Is(err, errDeposed) && f.cursor > saved {

@@ -97,7 +97,11 @@ func (o *owner) pump(ctx context.Context, runner Runner, event client.Event, rep
 	}
 	o.change(func() {
 		o.detach()
-		o.fail(Replied, err)
+		if o.now.IsTask && errors.Is(err, client.ErrTaskCancelled) {
+			o.fail(Cancelled, err) // a server's own task keeps its status
+		} else {
+			o.fail(Replied, err)
+		}
 	})
 }
 
@@ -115,7 +119,7 @@ func (o *owner) catchUp(ctx context.Context) error {
 	o.mu.Unlock()
 	err := o.await(ctx, func() bool {
 		findable := o.saving.position > 0 || o.saving.wanted && o.saving.err == nil
-		return o.unshown <= o.book.options.StreamBytes()/2 && (!findable || o.saving.version >= needed)
+		return o.unshown <= o.book.options.StreamBytes()/2 && (!findable || o.saving.stored.Version >= needed)
 	})
 	return cmp.Or(err, ctx.Err())
 }

@@ -18,7 +18,7 @@ const format = 1
 // each entry's message, which is thus stored as it came.
 type record struct {
 	Format  int     `json:"format"`
-	Spec    *Spec   `json:"spec,omitzero"` // in the first record only
+	Spec    *Spec   `json:"spec,omitzero"` // in the first record, and again before that expires
 	Summary summary `json:"summary"`
 	Entries []Entry `json:"entries,omitzero"`
 }
@@ -36,6 +36,8 @@ type summary struct {
 	Tenure string `json:"tenure"`
 	// Version counts changes, of which not all add an entry.
 	Version uint64 `json:"version"`
+	// Stated is when a record last had the spec.
+	Stated time.Time `json:"stated"`
 
 	Attempts   int            `json:"attempts,omitzero"` // that may have reached a server
 	Progress   *float64       `json:"progress,omitzero"` // the high-water mark

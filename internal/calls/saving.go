@@ -27,10 +27,8 @@ type saving struct {
 	claiming bool // the call was taken over, and no write has confirmed that yet
 	stepDown bool // the next write leaves the call to whoever asks for it
 
-	position uint64 // the log's last record, as far as this owner knows
-	version  uint64 // the latest summary that is stored
-	seq      uint64 // the latest entry that is stored
-	replica  string // the name that the log has for its owner
+	position uint64  // the log's last record, as far as this owner knows
+	stored   summary // in that record
 
 	err      error // of the latest write
 	failures int   // in a row
@@ -92,11 +90,11 @@ func (o *owner) save() {
 func (o *owner) unsaved() (r *record, position uint64, ok bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.deposed || o.saving.version == o.now.Version {
+	if o.deposed || o.saving.stored.Version == o.now.Version {
 		o.saving.running = false
 		return nil, 0, false
 	}
-	from := o.saving.seq
+	from := o.saving.stored.Seq
 	if o.now.Ended() {
 		from = min(from, o.now.Seq-1) // the last record always has the reply
 	}
@@ -104,8 +102,8 @@ func (o *owner) unsaved() (r *record, position uint64, ok bool) {
 	if r.Summary.Owner = o.book.store.Replica(); o.saving.stepDown {
 		r.Summary.Owner = ""
 	}
-	if o.saving.position == 0 {
-		r.Spec = &o.spec
+	if r.Summary.Stated = o.saving.stored.Stated; o.specDue() {
+		r.Spec, r.Summary.Stated = &o.spec, time.Now()
 	}
 	if o.now.Ended() && o.saving.failures >= refusalsOfEnding && !passing(o.saving.err) {
 		// Followers elsewhere need some ending, even if the true one does not fit.
@@ -116,15 +114,24 @@ func (o *owner) unsaved() (r *record, position uint64, ok bool) {
 	return r, o.saving.position, true
 }
 
+// specDue reports whether the next record is to have the spec, and the indexes
+// are to be written. Records and rows expire one by one, so a long call has to
+// repeat them. It needs mu.
+func (o *owner) specDue() bool {
+	stored := &o.saving.stored
+	return stored.IsTask != o.now.IsTask || time.Since(stored.Stated) > o.book.store.Retention()/4
+}
+
 // write appends r, and returns the log's new end with the summary that is there.
 func (o *owner) write(r *record, after uint64) (uint64, summary, error) {
 	ctx, cancel := context.WithTimeout(o.book.ctx, storeTimeout)
 	defer cancel()
 	data, err := r.encode()
-	if err == nil && r.Spec != nil {
-		err = o.book.indexRequest(ctx, o)
-	}
 	if err != nil {
+		return 0, summary{}, err
+	}
+	// A call that has been acknowledged goes on being stored, even if its rows cannot be.
+	if err := o.index(ctx, r); err != nil && after == 0 {
 		return 0, summary{}, err
 	}
 	position, err := o.log.Append(ctx, after, data)
@@ -133,7 +140,7 @@ func (o *owner) write(r *record, after uint64) (uint64, summary, error) {
 	}
 	last, position, err := o.book.last(ctx, o.id)
 	switch {
-	case errors.Is(err, ErrNotFound): // it expired under a very quiet call, and starts again
+	case errors.Is(err, ErrNotFound): // it expired while this replica slept, and starts again
 		return 0, summary{}, nil
 	case err != nil:
 		return 0, summary{}, err
@@ -143,10 +150,22 @@ func (o *owner) write(r *record, after uint64) (uint64, summary, error) {
 	return position, last, nil // an earlier write landed after all
 }
 
+// index writes the rows that lead to the call, along with each record that has its spec.
+func (o *owner) index(ctx context.Context, r *record) error {
+	if r.Spec == nil {
+		return nil
+	}
+	err := o.book.indexRequest(ctx, o)
+	if err == nil && r.Summary.IsTask {
+		err = o.book.indexTask(ctx, o)
+	}
+	return err
+}
+
 // wrote notes that the log ends at position with s.
 func (o *owner) wrote(position uint64, s summary) {
 	o.mu.Lock()
-	o.saving.position, o.saving.version, o.saving.seq, o.saving.replica = position, s.Version, s.Seq, s.Owner
+	o.saving.position, o.saving.stored = position, s
 	o.saving.claiming, o.saving.err, o.saving.failures = false, nil, 0
 	steppedDown := o.saving.stepDown && s.Version == o.now.Version
 	o.show(s)
@@ -210,7 +229,7 @@ func (o *owner) flush(ctx context.Context) error {
 	version := o.summary().Version
 	var failure error
 	err := o.await(ctx, func() bool {
-		if !o.saving.wanted || o.saving.version >= version {
+		if !o.saving.wanted || o.saving.stored.Version >= version {
 			return true
 		}
 		failure = o.saving.err
@@ -238,10 +257,11 @@ func (o *owner) verify(ctx context.Context) error {
 
 // renew signs the log again after this replica has lost its lease and got a new
 // name. That either keeps the call, or finds that it was taken over meanwhile.
+// It also keeps the log of a quiet call from expiring.
 func (o *owner) renew(replica string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.active() && o.saving.position > 0 && !o.saving.running && o.saving.replica != replica {
+	if o.active() && o.saving.position > 0 && !o.saving.running && (o.saving.stored.Owner != replica || o.specDue()) {
 		o.publish()
 	}
 }

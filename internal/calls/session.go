@@ -31,13 +31,13 @@ func requestOf(spec *Spec) (request, bool) {
 
 func (r request) key() string { return compound(r.session.Principal, r.session.ID, r.id) }
 
-// indexRequest lets other replicas find o by its request.
+// indexRequest lets other replicas find a call by its request.
 func (b *Book) indexRequest(ctx context.Context, o *owner) error {
 	r, ok := requestOf(&o.spec)
 	if !ok {
 		return nil
 	}
-	return b.requests.Put(ctx, r.key(), []byte(o.id), b.options.Retention)
+	return b.requests.Put(ctx, r.key(), []byte(o.id), b.store.Retention())
 }
 
 // FindRequest returns the call that a session made with a request id. An

@@ -87,7 +87,7 @@ func (b *Book) last(ctx context.Context, id string) (summary, uint64, error) {
 	return r.Summary, stored.Seq, nil
 }
 
-// readSpec returns the spec in a log's first record.
+// readSpec returns the spec in the oldest record that has it.
 func (b *Book) readSpec(ctx context.Context, id string) (Spec, error) {
 	for stored, err := range b.log(id).Read(ctx, 0) {
 		if errors.Is(err, store.ErrNotFound) {
@@ -121,7 +121,7 @@ func (b *Book) takeOver(ctx context.Context, id string, last summary, position u
 	o := &owner{book: b, id: id, spec: spec, log: b.log(id), now: last, shown: last, accepted: true}
 	o.now.Tenure = rand.Text()
 	o.entries.dropped, o.questions.inherited = last.Seq, true
-	o.saving = saving{wanted: true, claiming: true, position: position, version: last.Version, seq: last.Seq}
+	o.saving = saving{wanted: true, claiming: true, position: position, stored: last}
 
 	o.mu.Lock()
 	admitted, open := b.admit(o)

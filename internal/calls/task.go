@@ -31,11 +31,13 @@ func (t taskRow) version() int { return t.Format }
 // MakeTask marks the call as a task, and returns once any replica can find it.
 // After an error the call is unharmed, and can still be followed.
 func (c *Call) MakeTask(ctx context.Context) error {
-	if err := c.send(ctx, command{Action: actionMakeTask}); err != nil {
-		return err
-	}
-	row := taskRow{Format: format, Principal: c.spec.Principal, Server: c.spec.Server, Tool: c.spec.Tool}
-	return c.book.tasks.Put(ctx, c.id, wire.Marshal(row), c.book.options.Retention)
+	return c.send(ctx, command{Action: actionMakeTask})
+}
+
+// indexTask lets [Book.Tasks] list a call.
+func (b *Book) indexTask(ctx context.Context, o *owner) error {
+	row := taskRow{Format: format, Principal: o.spec.Principal, Server: o.spec.Server, Tool: o.spec.Tool}
+	return b.tasks.Put(ctx, o.id, wire.Marshal(row), b.store.Retention())
 }
 
 func (o *owner) makeTask() {
@@ -56,10 +58,10 @@ func (b *Book) Tasks(ctx context.Context, principal string) ([]Task, error) {
 	listed := tasks[:0]
 	for _, task := range tasks {
 		c := Call{book: b, id: task.ID}
-		if task.State, err = c.State(ctx); err == nil {
+		if task.State, err = c.State(ctx); err == nil && task.State.IsTask {
 			task.State.Reply = nil
 			listed = append(listed, task)
-		} else if !errors.Is(err, ErrNotFound) {
+		} else if err != nil && !errors.Is(err, ErrNotFound) {
 			return nil, err
 		}
 	}

@@ -66,7 +66,7 @@ func (b *Book) ticketUnused(ctx context.Context, ticket string) (bool, error) {
 // which nobody asks for until later still ends as not_sent.
 func (o *owner) writeTicket(ctx context.Context, ticket string, used bool) error {
 	row := ticketRow{Format: format, Call: o.id, Principal: o.spec.Principal, Session: o.spec.Session, Used: used}
-	return o.book.tickets.Put(ctx, ticket, wire.Marshal(row), o.book.options.ApprovalTimeout+o.book.options.Retention)
+	return o.book.tickets.Put(ctx, ticket, wire.Marshal(row), o.book.options.ApprovalTimeout+o.book.store.Retention())
 }
 
 // dropTicket deletes a ticket's row once the log has the change that spent it. It needs mu.

@@ -24,7 +24,7 @@ type Config struct {
 	Hosts           []string             `json:"hosts,omitzero" jsonschema:"More names to accept in a request's Host header."`
 	TaskAfter       time.Duration        `json:"taskAfter,omitzero" jsonschema:"A call that runs longer becomes a task, if its client allows."`
 	DrainTimeout    time.Duration        `json:"drainTimeout,omitzero" jsonschema:"How long running calls get to finish when a server or the gateway stops."`
-	Retention       time.Duration        `json:"retention,omitzero" jsonschema:"How long finished calls, tasks and idempotency keys are kept."`
+	Retention       time.Duration        `json:"retention,omitzero" jsonschema:"How long finished calls and tasks are kept. Idempotency keys stay for at least 24 hours."`
 	ApprovalTimeout time.Duration        `json:"approvalTimeout,omitzero" jsonschema:"How long a held call waits for a decision."`
 	IgnoreEnv       []string             `json:"ignoreEnv,omitzero" jsonschema:"Globs of more variables that the shim does not pass on."`
 	ToolSearch      bool                 `json:"toolSearch,omitzero" jsonschema:"List search_tools and call_tool in place of every tool."`
