@@ -44,11 +44,12 @@ func parseCursor(eventID string) (cursor, error) {
 	// Whatever fails to parse here fails to print back below.
 	c := cursor{call: fields[0]}
 	c.seq, _ = strconv.ParseUint(fields[1], 10, 64)
-	c.left, _ = strconv.Atoi(fields[2])
+	left, _ := strconv.ParseUint(fields[2], 10, 8) // an entry has at most 256 questions
+	c.left = int(left)
 	if len(fields) == 5 {
 		c.requestID, c.progressToken = decodeID(fields[3]), decodeID(fields[4])
 	}
-	if c.call == "" || c.seq == 0 || c.left < 0 || c.String() != eventID {
+	if c.call == "" || c.seq == 0 || c.String() != eventID {
 		return cursor{}, errBadEventID
 	}
 	return c, nil

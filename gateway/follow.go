@@ -106,7 +106,14 @@ func (f *follower) show(ctx context.Context, entry calls.Entry) error {
 }
 
 func (f *follower) ask(ctx context.Context, entry calls.Entry) error {
-	questions, err := f.answerable(ctx, f.call, entry.Questions)
+	asked := entry.Questions
+	if f.call.Spec().Key != "" { // a client that joins is not asked what another has answered
+		if state, err := f.call.State(ctx); err == nil {
+			asked = maps.Clone(asked)
+			maps.DeleteFunc(asked, func(key string, _ client.Question) bool { return state.Questions[key].Method == "" })
+		}
+	}
+	questions, err := f.answerable(ctx, f.call, asked)
 	if err != nil {
 		return err
 	}

@@ -132,7 +132,7 @@ func (x *exchange) continueRound(ctx context.Context, j *job, catalog *pool.Cata
 	if err != nil {
 		return true, err
 	}
-	call, err := x.claimRound(ctx, state)
+	call, err := x.claimRound(ctx, state, j.spec.Key)
 	if err != nil {
 		return true, err
 	}
@@ -147,8 +147,13 @@ func (x *exchange) continueRound(ctx context.Context, j *job, catalog *pool.Cata
 	return true, x.followRound(ctx, call, state.After, j.Call.Started)
 }
 
-func (x *exchange) claimRound(ctx context.Context, state roundState) (*calls.Call, error) {
+// claimRound uses a requestState up. Under the call's idempotency key a round may come again, as it
+// does when its stream breaks: it joins the call, which ignores the answers that it has had.
+func (x *exchange) claimRound(ctx context.Context, state roundState, key string) (*calls.Call, error) {
 	call, err := x.g.book.Find(ctx, x.peer.principal, state.Call)
+	if err == nil && key != "" && key == call.Spec().Key {
+		return call, nil
+	}
 	first := false
 	if err == nil {
 		first, err = x.g.book.ClaimOnce(ctx, state.Nonce, time.Until(state.Expires)+time.Minute)

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -38,8 +37,9 @@ func (x *exchange) promote(ctx context.Context, call *calls.Call) error {
 
 // taskObject writes a call's state as the Tasks extension has it.
 func (g *Gateway) taskObject(id string, state calls.State) wire.Object {
-	// Its oldest record is the first to expire.
-	ttl := cmp.Or(g.options.Retention, calls.Retention).Milliseconds()
+	// It counts from the task's creation, and grows for one that runs so long that the store has renewed it.
+	retention := g.store.Retention()
+	ttl := max(retention, state.Updated.Sub(state.Created)+retention/2).Milliseconds()
 	task := client.Task{
 		ID: id, Status: state.Status, StatusMessage: state.Message, TTLMs: &ttl, PollIntervalMs: pollInterval.Milliseconds(),
 		CreatedAt: state.Created.UTC().Format(taskTime), LastUpdatedAt: state.Updated.UTC().Format(taskTime),
@@ -109,7 +109,14 @@ func (x *exchange) cancelTask(ctx context.Context) error {
 }
 
 // watchTask reports each change of a task's status after the state given, until it ends.
+// If it has stopped working already, that is reported too: its subscriber may just have missed the change.
 func (g *Gateway) watchTask(ctx context.Context, call *calls.Call, state calls.State, report func(*wire.Message) error) error {
+	changed := func() error { return report(wire.NewNotification(wire.TaskChanged, g.taskObject(call.ID(), state))) }
+	if state.Status != client.TaskWorking {
+		if err := changed(); err != nil {
+			return err
+		}
+	}
 	for entry, err := range call.Follow(ctx, state.Seq) {
 		if err != nil {
 			return err
@@ -120,7 +127,7 @@ func (g *Gateway) watchTask(ctx context.Context, call *calls.Call, state calls.S
 		if state, err = call.State(ctx); err != nil {
 			return err
 		}
-		if err := report(wire.NewNotification(wire.TaskChanged, g.taskObject(call.ID(), state))); err != nil {
+		if err := changed(); err != nil {
 			return err
 		}
 	}

@@ -85,6 +85,40 @@ func TestCrashEndsEachCallTruthfully(t *testing.T) {
 	w.WantRuns("keyed", 1)
 }
 
+func TestKeyedCallIsJoinedAfterItsRounds(t *testing.T) {
+	w := rig.New(t)
+	g := w.Open(durable(w, nil))
+	eliciting := rig.Answering("elicitation", rig.Object{"action": "decline"})
+	c, arguments := w.Connect(g.URL, rig.Stateless, eliciting), rig.Object{"key": "q"}
+	asked, answers := c.Call("s__ask", arguments, underKey("k")), rig.Object{}
+	for key := range asked.Get("result", "inputRequests").(rig.Object) {
+		answers[key] = rig.Object{"action": "accept", "content": rig.Object{"name": "given"}}
+	}
+	for range 2 { // as if the first one's stream had broken
+		round := rig.CallParams("s__ask", arguments, underKey("k"))
+		round["requestState"], round["inputResponses"] = asked.Get("result", "requestState"), answers
+		w.WantIn(c.Request("tools/call", round).Text(), "given")
+	}
+
+	joiner := w.Connect(g.URL, eliciting)
+	w.WantIn(joiner.Call("s__ask", arguments, underKey("k")).Text(), "given")
+	if again := joiner.Received("elicitation/create"); len(again) > 0 {
+		t.Errorf("it was asked what had been answered: %v", again)
+	}
+	w.WantRuns("q", 1)
+}
+
+func TestLateSubscriberHearsThatATaskHasEnded(t *testing.T) {
+	w := rig.New(t)
+	c := w.Connect(w.Open(durable(w, nil)).URL, rig.Tasked)
+	task := startSlowTask(w, c, "s__effect", "slow")
+	c.Request("tasks/cancel", task)
+	go c.RequestAs(t.Context(), "listen", "subscriptions/listen", rig.Object{"notifications": rig.Object{"taskIds": []any{task["taskId"]}}})
+	if m := c.Await("notifications/tasks"); m.Get("params", "status") != "cancelled" {
+		t.Fatalf("got %v", m)
+	}
+}
+
 func TestLargeResultResumesWholeAfterACrash(t *testing.T) {
 	w := rig.New(t)
 	g := w.Open(durable(w, nil))
@@ -158,7 +192,7 @@ func TestForgedAndForeignIdsRevealNothing(t *testing.T) {
 			t.Errorf("another %s got %v, and for a forged id %v", name, foreign, unknown)
 		}
 	}
-	for _, id := range []string{"nonsense", call + ".x.0", call + ".999.0"} {
+	for _, id := range []string{"nonsense", call + ".x.0", call + ".999.0", call + ".1.999"} {
 		if m := writer.Resume(id); m.Status != http.StatusBadRequest {
 			t.Errorf("%s: %v", id, m)
 		}
