@@ -153,7 +153,7 @@ func (op *Operation) retryPoll() bool {
 func (op *Operation) onPoll(m *Message) {
 	op.task.losses = 0
 	if m.Kind == wire.Failure {
-		op.finish(m)
+		op.fail(true, m.Err()) // it answers the poll, and says nothing of what the call did
 		return
 	}
 	task, err := ParseTask(m)

@@ -133,3 +133,13 @@ func TestResumedTaskIsNeverCalledAgain(t *testing.T) {
 		p.ends(p.conn.Start(client.Request{ResumeTask: "secret-id"}), client.ErrUnknown, client.ErrNoTasks)
 	})
 }
+
+func TestTaskThatItsServerForgotIsUnknown(t *testing.T) {
+	converse(t, tasked, func(p *peer) {
+		op := p.startTask()
+		pass(5 * time.Second)
+		p.noEvent(op)
+		p.say(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32602,"message":"no such task"}}`, p.expect("tasks/get").ID)
+		p.ends(op, client.ErrUnknown)
+	})
+}
