@@ -3,7 +3,6 @@ package test
 import (
 	"encoding/json/v2"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -54,14 +53,8 @@ func wantConformance(w *rig.World, url, revision string, inScope func(check stri
 			w.Errorf("%s passes under %s: take it off the list", check, revision)
 		}
 	}
-	maps.DeleteFunc(failed, func(check, _ string) bool { return !inScope(check) || listed[check] != "" })
-	if len(failed) == 0 {
-		return
-	}
-	// Some checks allow as little as 600 ms, a server's start included. On a busy machine, those get a second run.
-	w.Logf("running the suite again, after %q", failed)
-	for check, why := range failedChecks(w, url, revision) {
-		if _, twice := failed[check]; twice {
+	for check, why := range failed {
+		if inScope(check) && listed[check] == "" {
 			w.Errorf("%s fails under %s: %s", check, revision, why)
 		}
 	}
