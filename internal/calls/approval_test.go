@@ -164,3 +164,18 @@ func TestSuspendedCallResumesOnAnotherReplica(t *testing.T) {
 	tool.reply("rolled back")
 	s.follow(c, 0).wantAnswer("rolled back")
 }
+
+func TestVerdictThatReachesAStoppedOwnerSparesTheTicket(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	home, other := s.replica(), s.replica()
+	c := s.begin(home, with(payment(), guarded))
+	approval := decision{ID: "first", Ticket: s.state(c).Ticket, Verdict: Verdict{Approve: true}}
+	home.Drain(t.Context())
+	equal(t, "the stopped owner's answer", c.local.obey(t.Context(), command{Action: actionDecide, Decision: approval}), ErrStopping)
+
+	_, err := other.Decide(t.Context(), approval.Ticket, approval.Verdict, func(Approval) bool { return true })
+	s.ok(err)
+	receive(t, s.launched)
+	s.wantNoLaunch()
+}

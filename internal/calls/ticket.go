@@ -118,11 +118,16 @@ func (o *owner) suspend(suspension *Suspension) {
 func (o *owner) decide(ctx context.Context, d decision) error {
 	o.deciding.Lock()
 	defer o.deciding.Unlock()
-	switch s := o.summary(); {
+	o.mu.Lock()
+	s, active := o.now, o.active()
+	o.mu.Unlock()
+	switch {
 	case s.Decision == d.ID:
 		return nil
 	case s.Ticket != d.Ticket || time.Now().After(s.Hold.Expires):
 		return ErrNoTicket
+	case !active: // the ticket must stay good for the next owner
+		return nil
 	}
 	if err := o.writeTicket(ctx, d.Ticket, true); err != nil {
 		return err
