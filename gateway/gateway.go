@@ -25,8 +25,8 @@ type Gateway struct {
 	observer Observer
 	info     wire.Raw // its name and version
 
-	config       atomic.Pointer[Config]
-	reconfigured chan struct{} // wakes the sweep
+	config   atomic.Pointer[Config]
+	sweepDue chan struct{}
 
 	store *store.Store
 	book  *calls.Book
@@ -62,12 +62,12 @@ func New(ctx context.Context, options Options) (*Gateway, error) {
 		return nil, errors.New("gateway: Options.StateDir is required")
 	}
 	g := &Gateway{
-		options:      options,
-		log:          cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		observer:     cmp.Or[Observer](options.Observer, unobserved{}),
-		info:         wire.Marshal(map[string]string{"name": "holdfast", "version": cmp.Or(options.Version, "devel")}),
-		reconfigured: make(chan struct{}, 1),
-		meters:       meters{byPrincipal: map[string]*meter{}},
+		options:  options,
+		log:      cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		observer: cmp.Or[Observer](options.Observer, unobserved{}),
+		info:     wire.Marshal(map[string]string{"name": "holdfast", "version": cmp.Or(options.Version, "devel")}),
+		sweepDue: make(chan struct{}, 1),
+		meters:   meters{byPrincipal: map[string]*meter{}},
 	}
 	g.strangers = strangers{g: g, peers: map[origin]map[string]*peer{}}
 	g.inProcess = map[string]inProcess{}
@@ -80,7 +80,7 @@ func New(ctx context.Context, options Options) (*Gateway, error) {
 	var err error
 	g.store, err = store.Open(ctx, store.Options{
 		Dir: filepath.Join(options.StateDir, "store"), Retention: options.Retention, MaxBytes: options.StoreBytes, Logger: g.log,
-		URL: options.NATS.URL, Credentials: options.NATS.Credentials,
+		URL: options.NATS.URL, Credentials: options.NATS.Credentials, OnReconnect: g.sweepSoon,
 		CAFile: options.NATS.CAFile, CertFile: options.NATS.CertFile, KeyFile: options.NATS.KeyFile,
 	})
 	if err != nil {
@@ -118,10 +118,7 @@ func (g *Gateway) Apply(config Config) error {
 	g.meters.setRate(c.Limits.CallsPerSecond)
 	g.pool.SetLimits(pool.Limits{Processes: c.Limits.Processes, MessageBytes: c.Limits.MessageBytes, DrainTimeout: c.DrainTimeout})
 	err := g.root.SetServers(c.Servers)
-	select {
-	case g.reconfigured <- struct{}{}:
-	default:
-	}
+	g.sweepSoon()
 	return err
 }
 

@@ -9,8 +9,19 @@ import (
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
-// slowestSweep is also how long a stateless client's peer is kept.
-const slowestSweep = 10 * time.Minute
+const (
+	// slowestSweep is also how long a stateless client's peer is kept.
+	slowestSweep = 10 * time.Minute
+	// sweepRetry is the wait after a sweep that failed.
+	sweepRetry = 5 * time.Second
+)
+
+func (g *Gateway) sweepSoon() {
+	select {
+	case g.sweepDue <- struct{}{}:
+	default:
+	}
+}
 
 // keepSweeping reaps idle sessions, and catches up on any news from other replicas that was lost.
 func (g *Gateway) keepSweeping(ctx context.Context) {
@@ -31,11 +42,12 @@ func (g *Gateway) keepSweeping(ctx context.Context) {
 			previous = now
 		} else if ctx.Err() == nil {
 			g.log.Warn("sessions could not be swept", "error", err)
+			interval = min(interval, sweepRetry)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-g.reconfigured:
+		case <-g.sweepDue:
 		case <-time.After(interval):
 		}
 	}

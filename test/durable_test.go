@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdfast-mcp/holdfast/internal/store"
 	"github.com/holdfast-mcp/holdfast/internal/store/storetest"
 	"github.com/holdfast-mcp/holdfast/internal/testserver"
 	"github.com/holdfast-mcp/holdfast/test/rig"
@@ -241,4 +242,17 @@ func TestStoreOutageGuessesNothingAndEndsByItself(t *testing.T) {
 	plain := w.Connect(g.URL, rig.Stateless)
 	w.WantText(plain.Call("s__effect", rig.Object{"key": "keyed"}, underKey("k")), "done keyed")
 	w.WantRuns("task", 1)
+}
+
+func TestReplicaCatchesUpOnWhatItMissedWhileCutOff(t *testing.T) {
+	w := rig.New(t)
+	nats := storetest.StartNATS(t, 1)
+	w.Configure(durable(w, nil))
+	c := w.Connect(w.Serve("--no-auth", "--nats", nats.URL()).URL)
+	sessions := nats.Replica().Table("sessions", store.TableOptions{})
+	w.Must(sessions.Delete(t.Context(), c.Header.Get("Mcp-Session-Id"), 0)) // as another replica would, whose news is lost
+
+	nats.Stop(0)
+	nats.Start(0)
+	w.Eventually("the session was gone", func() bool { return c.Request("ping", nil).Status == http.StatusNotFound })
 }

@@ -41,6 +41,9 @@ func dial(ctx context.Context, o Options, logger *slog.Logger) (*link, error) {
 		nats.Timeout(time.Second),
 		nats.FlusherTimeout(3 * time.Second),
 	}
+	if o.OnReconnect != nil {
+		options = append(options, nats.ReconnectHandler(func(*nats.Conn) { o.OnReconnect() }))
+	}
 	if o.Credentials != "" {
 		options = append(options, nats.UserCredentials(o.Credentials))
 	}

@@ -34,7 +34,10 @@ type Options struct {
 	// MaxBytes bounds one copy of the data. The default is 2 GiB.
 	MaxBytes int64
 
-	Logger *slog.Logger
+	// OnReconnect is called when the outside server is back in reach. Broadcasts
+	// made meanwhile are lost. It must not block.
+	OnReconnect func()
+	Logger      *slog.Logger
 }
 
 // A Store is one replica's access to the shared state.
