@@ -46,6 +46,21 @@ func dashboardLink(w *rig.World, args ...string) string {
 	return strings.TrimSpace(link)
 }
 
+func TestDashboardRefusesAForeignHost(t *testing.T) {
+	w := rig.New(t)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, serveOperated(w, nil).Base+"/ui/", nil)
+	w.Must(err)
+	for host, want := range map[string]int{"localhost": http.StatusOK, "elsewhere.example": http.StatusForbidden} {
+		request.Host = host
+		response, err := http.DefaultClient.Do(request)
+		w.Must(err)
+		w.Must(response.Body.Close())
+		if response.StatusCode != want {
+			t.Errorf("%s got %d, want %d", host, response.StatusCode, want)
+		}
+	}
+}
+
 func TestDashboardShowsADeathAndWhatItTook(t *testing.T) {
 	w := rig.New(t)
 	b := w.Browser()

@@ -76,12 +76,21 @@ func (d *daemon) routes(open context.Context) *http.ServeMux {
 	mux.Handle("/", d.gateway)
 	mux.Handle("/api/", endingWith(open, d.gateway.Protect(api.NewHandler(d.gateway, d, d.recorder))))
 	mux.Handle("GET /metrics", d.gateway.Protect(api.ForAdmins(d.recorder.Metrics(d.gateway))))
-	mux.HandleFunc("GET "+dashboard.Path, dashboard.ServePage)
+	mux.HandleFunc("GET "+dashboard.Path, d.servePage)
 	if d.auth != nil {
 		mux.HandleFunc(auth.MetadataPath, d.auth.ServeMetadata)
 		mux.HandleFunc(auth.MetadataPath+"/", d.auth.ServeMetadata)
 	}
 	return mux
+}
+
+// servePage needs no token, since the page holds no data and is what asks for one.
+func (d *daemon) servePage(w http.ResponseWriter, r *http.Request) {
+	if err := d.gateway.CheckOrigin(r); err != nil {
+		api.Answer(w, nil, &api.Error{Status: http.StatusForbidden, Message: err.Error()})
+		return
+	}
+	dashboard.ServePage(w, r)
 }
 
 // shortcut spares the busiest path the cost of routing.
