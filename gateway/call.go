@@ -29,20 +29,21 @@ func (x *exchange) callTool(ctx context.Context) error {
 		name = params.Text("name")
 	}
 	r, found := x.route(ctx, name, toolList)
-	if found = found && x.principal.MayUse(r.server, r.name); found && r.err != nil {
-		return r.err
+	if !found || !x.principal.MayUse(r.server, r.name) {
+		return x.deny(x.unlistedJob(x.peer.only, name, params), invalidParams("Unknown tool: %.200s", name))
 	}
-	if !found {
-		return invalidParams("Unknown tool: %.200s", name)
+	if r.err != nil {
+		x.giveUp(ctx, x.unlistedJob(r.server, r.name, params), r.err)
+		return nil
 	}
 	tool := r.catalog.Tool(r.name)
 
 	j := x.newJob(r.server, r.rename(params, name))
 	j.spec.Tool, j.Call.Tool, j.Call.Arguments, j.HeaderParams = r.name, r.name, j.spec.Arguments, tool.HeaderParams
 	j.spec.Idempotent, j.spec.NeedsApproval = tool.Idempotent, tool.NeedsApproval
-	for _, read := range []func(*exchange, *job) error{(*exchange).checkHeaderParams, (*exchange).readKey, (*exchange).readAnchor} {
+	for _, read := range []func(*exchange, *job) error{(*exchange).readAnchor, (*exchange).checkHeaderParams, (*exchange).readKey} {
 		if err := read(x, j); err != nil {
-			return err
+			return x.deny(j, err)
 		}
 	}
 	if continued, err := x.continueRound(ctx, j, r.catalog); continued {
@@ -95,6 +96,7 @@ func (x *exchange) forward(ctx context.Context, j *job) error {
 		return nil
 	}
 	if x.askForLogs(ctx, j); ctx.Err() != nil { // it was given up while it waited for its route
+		x.g.endedAs(j, Ending{Outcome: "cancelled"})
 		x.hangUp()
 		return nil
 	}

@@ -1,6 +1,10 @@
 package gateway
 
 import (
+	"context"
+	"fmt"
+	"time"
+
 	"github.com/holdfast-mcp/holdfast/internal/calls"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
@@ -25,6 +29,31 @@ func (g *Gateway) endedAs(j *job, ending Ending) {
 	}
 }
 
+// unlistedJob stands for a call that will not be sent, of a tool that no catalogue vouches for.
+func (x *exchange) unlistedJob(server, tool string, params wire.Object) *job {
+	j := x.newJob(fmt.Sprintf("%.200s", server), params)
+	j.Call.Tool, j.Call.Unlisted, j.Call.Arguments = fmt.Sprintf("%.200s", tool), true, j.spec.Arguments
+	_ = x.readAnchor(j) // a malformed one is left out, and the call has failed already
+	return j
+}
+
+// giveUp ends a call whose server never got as far as listing its tools.
+func (x *exchange) giveUp(ctx context.Context, j *job, cause error) {
+	x.g.observer.CallStarted(&j.Call)
+	if !withdrawn(ctx) {
+		x.substitute(j, cause)
+		return
+	}
+	x.g.endedAs(j, Ending{Outcome: "cancelled"})
+	x.hangUp()
+}
+
+// deny tells the observer of a call that is turned away with the error that it returns.
+func (x *exchange) deny(j *job, err error) error {
+	x.g.observer.Happened(Incident{Kind: Denied, Count: 1, Call: &j.Call, Reason: err.Error()})
+	return err
+}
+
 func (g *Gateway) storedCallEnded(spec calls.Spec, ending calls.Ending) {
 	j, err := jobOf(spec)
 	switch {
@@ -45,13 +74,14 @@ func (g *Gateway) tookOver(spec calls.Spec) {
 	}
 }
 
-func (g *Gateway) decided(a Approval, v Verdict) {
+func (g *Gateway) decided(spec calls.Spec, v Verdict) {
+	j, err := jobOf(spec)
+	if err != nil { // who decided what is worth a record even so
+		j = &job{Call: Call{Principal: spec.Principal, Server: spec.Server, Tool: spec.Tool, Started: time.Now()}}
+	}
 	verdict := "rejected"
 	if v.Approve {
 		verdict = "approved"
 	}
-	g.observer.Happened(Incident{
-		Kind: Decided, Detail: verdict, Count: 1, By: v.By, Reason: v.Reason,
-		Call: &Call{Principal: a.Principal, Server: a.Server, Tool: a.Tool, Started: a.Created, Arguments: a.Arguments},
-	})
+	g.observer.Happened(Incident{Kind: Decided, Detail: verdict, Count: 1, Call: &j.Call, By: v.By, Reason: v.Reason})
 }

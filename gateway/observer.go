@@ -19,13 +19,15 @@ type Observer interface {
 	RestartSkipped(pool.Event)
 }
 
-// Call describes one tool call. Server and Tool are always ones that exist.
+// Call describes one tool call.
 type Call struct {
 	Principal string    `json:"principal"`
 	Server    string    `json:"server"`
 	Tool      string    `json:"tool"`
 	Revision  string    `json:"revision"` // the client's
 	Started   time.Time `json:"started"`
+	// Unlisted says that Tool is only the client's word, and so must not become a metric's label.
+	Unlisted bool `json:"-"`
 	// Anchor is the authenticated caller's claim of a record that this call belongs to.
 	Anchor string `json:"anchor,omitzero"`
 	// CallerTrace is the W3C traceparent that came with the call.
@@ -52,9 +54,9 @@ type Incident struct {
 	Detail string
 	// Count is 1, except for lagged events.
 	Count int
-	// Call is set for a takeover or a decision.
+	// Call is set for a takeover, a decision or a denial.
 	Call *Call
-	// By and Reason belong to a decision.
+	// By and Reason belong to a decision. A denial has a Reason too.
 	By, Reason string
 }
 
@@ -68,6 +70,7 @@ const (
 	Lagged    IncidentKind = "lagged"
 	TakenOver IncidentKind = "taken_over"
 	Decided   IncidentKind = "decided"
+	Denied    IncidentKind = "denied" // a tool call that is malformed, or whose tool is unknown or hidden
 )
 
 type unobserved struct{}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdfast-mcp/holdfast/internal/testserver"
 	"github.com/holdfast-mcp/holdfast/test/rig"
 )
 
@@ -27,23 +28,62 @@ func awaitAudit(w *rig.World, n int) (text string, lines []rig.Object) {
 func TestAuditLogHasCallsAndDecisionsButNoContents(t *testing.T) {
 	w := rig.New(t)
 	c := w.Connect(serveOperated(w, nil).URL, rig.Bearer(callerToken))
+	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
 	c.Call("s__echo", rig.Object{"text": "private"}, rig.Object{"holdfast/parentAnchor": "record:0001"})
-	held := c.Go("s__lookup", rig.Object{"key": "private"})
+	held := c.Go("s__lookup", rig.Object{"key": "private"}, rig.Object{"traceparent": "00-" + trace + "-00f067aa0ba902b7-01", "holdfast/parentAnchor": "record:0002"})
 	w.Run("reject", awaitTicket(w), "--reason", "not\ntoday")
 	<-held
 
 	text, lines := awaitAudit(w, 3)
 	var summary string
 	for _, line := range lines {
+		if line["kind"] == "decision" && (line["traceId"] != trace || line["durationMs"] == nil) {
+			t.Errorf("a decision does not lead to its call: %v", line)
+		}
 		summary += fmt.Sprintln(line["kind"], line["principal"], line["server"], line["tool"], line["outcome"], line["by"], line["reason"], line["claim"])
 	}
 	w.WantIn(summary,
 		fmt.Sprintf("call caller s echo ok <nil> <nil> map[parentAnchor:record:0001 principalHash:sha256:%x]", sha256.Sum256([]byte("caller"))),
-		"decision caller s lookup rejected local not\ntoday",
+		"decision caller s lookup rejected local not\ntoday map[parentAnchor:record:0002",
 		"call caller s lookup not_sent")
 	if strings.Contains(text, "private") || strings.Contains(text, callerToken) {
 		t.Errorf("the audit log tells too much:\n%s", text)
 	}
+}
+
+func TestAuditLogHasTheCallsThatReachedNoServer(t *testing.T) {
+	w := rig.New(t)
+	g := serveOperated(w, rig.Object{
+		"toolSearch": true,
+		"mcpServers": rig.Object{"s": w.Server(testserver.Script{}), "down": rig.Object{"command": "no-such-program"}},
+		"principals": rig.Object{
+			"operator": rig.Object{"token": operatorToken, "admin": true},
+			"caller":   rig.Object{"token": callerToken, "allow": []string{"*"}, "deny": []string{"s__effect"}},
+		},
+	})
+	c := w.Connect(g.URL, rig.Bearer(callerToken))
+	w.WantOutcome(c.Call("down__invented", nil), "not_sent")
+	c.Call("call_tool", rig.Object{"name": "s__effect", "arguments": rig.Object{"key": "private"}})
+	c.Call("s__echo", nil, rig.Object{"holdfast/parentAnchor": "private words"})
+
+	text, lines := awaitAudit(w, 3)
+	var summary string
+	for _, line := range lines {
+		summary += fmt.Sprintln(line["kind"], line["server"], line["tool"], line["outcome"])
+	}
+	w.WantIn(summary, "call down invented not_sent", "denial  s__effect not_sent", "denial s echo not_sent")
+	if strings.Contains(text, "private") {
+		t.Errorf("the audit log tells too much:\n%s", text)
+	}
+	awaitMetric(w, g, 1, "holdfast_calls_total", "server=down", "tool=(unlisted)", "outcome=not_sent")
+	awaitMetric(w, g, 2, "holdfast_denied_calls_total")
+}
+
+func TestAuditLogNamesTheDeathThatLostACall(t *testing.T) {
+	w := rig.New(t)
+	w.Connect(w.Open(oneServer(w)).URL).Call("s__effect", rig.Object{"key": "pay", "drop": true})
+	text, _ := awaitAudit(w, 1)
+	w.WantIn(text, "the server exited (")
 }
 
 func TestAuditLogHoldsContentsWhenAskedAndNoAnonymousClaim(t *testing.T) {

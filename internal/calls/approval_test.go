@@ -31,7 +31,7 @@ func TestTicketIsUsedOnceUnderARace(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	decided := make(chan Verdict, 12)
-	s.options.OnDecision = func(_ Approval, v Verdict) { decided <- v }
+	s.options.OnDecision = func(_ Spec, v Verdict) { decided <- v }
 	replicas := []replica{s.replica(), s.replica(), s.replica()}
 	follower := s.follow(s.begin(replicas[0], with(payment(), guarded, reporting)), 0)
 	ticket := follower.next(Held).Ticket

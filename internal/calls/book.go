@@ -33,7 +33,7 @@ type Options struct {
 	// OnTakeover is called when this replica has taken over a call that was running elsewhere.
 	OnTakeover func(Spec)
 	// OnDecision is called once for each ticket that a person decides, on the call's owner.
-	OnDecision func(Approval, Verdict)
+	OnDecision func(Spec, Verdict)
 	// StreamBytes says how much of a call's notifications is kept in memory for slow followers. The default is 4 MiB.
 	StreamBytes func() int
 	// ApprovalTimeout is how long a ticket lasts. The default is an hour.

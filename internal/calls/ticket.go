@@ -134,8 +134,7 @@ func (o *owner) decide(ctx context.Context, d decision) error {
 	}
 	o.change(func() {
 		if hook := o.book.options.OnDecision; hook != nil {
-			approval := approvalOf(&o.spec, &o.now)
-			o.whenSaved(func() { hook(approval, d.Verdict) })
+			o.whenSaved(func() { hook(o.spec, d.Verdict) })
 		}
 		o.resolve(d, &rejection{d.Verdict.Reason})
 	})

@@ -20,15 +20,16 @@ const (
 	mostSeries   = 20_000
 	longestLabel = 128
 	overflow     = "(other)"
+	unlisted     = "(unlisted)"
 )
 
 type metrics struct {
 	registry *prometheus.Registry
 
-	calls                                    *prometheus.CounterVec
-	latency                                  *prometheus.HistogramVec
-	restarts, refusals, approvals            *prometheus.CounterVec
-	resumes, lagged, takeovers, auditDropped prometheus.Counter
+	calls                                            *prometheus.CounterVec
+	latency                                          *prometheus.HistogramVec
+	restarts, refusals, approvals                    *prometheus.CounterVec
+	resumes, lagged, takeovers, denied, auditDropped prometheus.Counter
 
 	mu     sync.RWMutex
 	series map[seriesKey]series
@@ -54,6 +55,7 @@ func newMetrics() *metrics {
 	m.resumes = counters("resumes", "Streams that clients asked to resume.").WithLabelValues()
 	m.lagged = counters("lagged_events", "Notifications that slow readers lost.").WithLabelValues()
 	m.takeovers = counters("takeovers", "Calls taken over from a dead replica.").WithLabelValues()
+	m.denied = counters("denied_calls", "Tool calls that were malformed, or whose tool is unknown or hidden.").WithLabelValues()
 	m.auditDropped = counters("audit_dropped", "Lines that could not be written to the audit log.").WithLabelValues()
 	m.latency = factory.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "holdfast_call_duration_seconds", Help: "How long tool calls took.",
@@ -70,6 +72,9 @@ func (m *metrics) handler(g *gateway.Gateway) http.Handler {
 
 func (m *metrics) countCall(call *gateway.Call, outcome string, took time.Duration) {
 	key := seriesKey{call.Server, call.Tool, outcome}
+	if call.Unlisted {
+		key.tool = unlisted
+	}
 	m.mu.RLock()
 	s, ok := m.series[key]
 	m.mu.RUnlock()
@@ -108,6 +113,8 @@ func (m *metrics) countIncident(incident gateway.Incident) {
 		m.takeovers.Inc()
 	case gateway.Lagged:
 		m.lagged.Add(float64(incident.Count))
+	case gateway.Denied:
+		m.denied.Inc()
 	}
 }
 

@@ -18,13 +18,13 @@ const format = 1
 type Record struct {
 	Format     int       `json:"v"`
 	Time       time.Time `json:"time"` // of the end
-	Kind       string    `json:"kind"` // call or decision
+	Kind       string    `json:"kind"` // call, decision or denial
 	Principal  string    `json:"principal"`
 	Server     string    `json:"server"`
 	Tool       string    `json:"tool"`
 	Outcome    string    `json:"outcome"`
 	DurationMs float64   `json:"durationMs,omitzero"`
-	// Cause is holdfast's reason for not_sent or unknown. It may quote the server's stderr, so the audit log leaves it out.
+	// Cause is holdfast's reason for not_sent or unknown. It may quote the server's stderr, so the audit log has only its [ownWords].
 	Cause   string `json:"cause,omitzero"`
 	TraceID string `json:"traceId,omitzero"`
 	Claim   *Claim `json:"claim,omitzero"`
@@ -68,6 +68,23 @@ func causeOf(ending gateway.Ending) string {
 	cause := calls.CauseIn(ending.Reply)
 	if len(cause) > head+tail {
 		cause = strings.ToValidUTF8(cause[:head]+" … "+cause[len(cause)-tail:], "")
+	}
+	return cause
+}
+
+// ownWords returns a cause as far as its first colon or semicolon outside parentheses. What it quotes, which may
+// tell of arguments, comes after that.
+func ownWords(cause string) string {
+	depth := 0
+	for i, c := range cause {
+		switch {
+		case c == '(':
+			depth++
+		case c == ')':
+			depth--
+		case depth <= 0 && (c == ':' || c == ';'):
+			return cause[:i]
+		}
 	}
 	return cause
 }

@@ -70,7 +70,7 @@ func (r *Recorder) CallEnded(call *gateway.Call, ending gateway.Ending) {
 	line.Outcome, line.DurationMs = ending.Outcome, float64(took.Microseconds())/1000
 	line.Cause = causeOf(ending)
 	r.recent.add(&line.Record)
-	line.Cause = ""
+	line.Cause = ownWords(line.Cause)
 	detail := r.detail.Load()
 	if detail.Arguments {
 		line.Arguments = call.Arguments.Clone()
@@ -84,11 +84,16 @@ func (r *Recorder) CallEnded(call *gateway.Call, ending gateway.Ending) {
 // Happened implements [gateway.Observer].
 func (r *Recorder) Happened(incident gateway.Incident) {
 	r.metrics.countIncident(incident)
-	if incident.Kind != gateway.Decided {
+	kind, outcome := "decision", incident.Detail
+	if incident.Kind == gateway.Denied {
+		kind, outcome = "denial", "not_sent"
+	} else if incident.Kind != gateway.Decided {
 		return
 	}
-	line := line{Record: recordOf("decision", incident.Call, time.Now()), By: incident.By, Reason: incident.Reason}
-	if line.Outcome = incident.Detail; r.detail.Load().Arguments {
+	now := time.Now()
+	line := line{Record: recordOf(kind, incident.Call, now), By: incident.By, Reason: incident.Reason}
+	line.Outcome, line.DurationMs = outcome, float64(now.Sub(incident.Call.Started).Microseconds())/1000
+	if r.detail.Load().Arguments {
 		line.Arguments = incident.Call.Arguments.Clone()
 	}
 	r.audit.write(&line)

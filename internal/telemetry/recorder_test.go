@@ -88,7 +88,7 @@ func TestAReaderThatFollowsTheTimesGetsEachCallOnce(t *testing.T) {
 func TestLostCallsOutlastARestartAndABusyNight(t *testing.T) {
 	path := auditPath(t)
 	r, shut := open(t, path)
-	r.CallEnded(callOf("before"), lost("gone"))
+	r.CallEnded(callOf("before"), lost("the server exited (signal: killed); its stderr ends: private"))
 	shut()
 
 	r, _ = open(t, path)
@@ -99,6 +99,9 @@ func TestLostCallsOutlastARestartAndABusyNight(t *testing.T) {
 	got := r.Recent(time.Time{}, everyone)
 	if len(got) != recentCalls+2 || got[0].Tool != "before" || got[1].Tool != "after" || got[2].Tool != "5" {
 		t.Fatalf("%d calls, the first being %+v", len(got), got[:3])
+	}
+	if cause := got[0].Cause; cause != "the server exited (signal: killed)" {
+		t.Errorf("the cause from before the restart is %q", cause)
 	}
 	if cause := got[1].Cause; !strings.HasPrefix(cause, "it exited") || !strings.HasSuffix(cause, "out of memory") || len(cause) > 700 {
 		t.Errorf("the cause is %q", cause)
