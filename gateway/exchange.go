@@ -61,9 +61,7 @@ func (x *exchange) dispatch(ctx context.Context) error {
 	case "completion/complete":
 		return x.complete(ctx)
 	}
-	// A server's own extension. The other era's methods would reach past this client into a shared connection.
-	reserved := sessionMethods[method] != nil || statelessMethods[method] != nil || method == "tasks/list" || method == "tasks/result"
-	if reserved || x.peer.only == "" {
+	if x.peer.only == "" || isReserved(method) {
 		return x.methodNotFound()
 	}
 	return x.relayExtension(ctx)

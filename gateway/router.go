@@ -165,6 +165,15 @@ func (x *exchange) complete(ctx context.Context) error {
 	return x.relay(ctx, r.stock, params.With("ref", ref.Raw()))
 }
 
+// isReserved reports whether a method is unfit to be passed on as a server's own extension. It could
+// run a tool unjudged, or reach past its client into a shared connection, as a cancel with an id would.
+func isReserved(method string) bool {
+	method = strings.ToLower(strings.TrimSpace(method))
+	namespace, _, _ := strings.Cut(method, "/")
+	return sessionMethods[method] != nil || statelessMethods[method] != nil ||
+		slices.Contains([]string{"tools", "tasks", "logging", "notifications", "holdfast"}, namespace)
+}
+
 // relayExtension passes on a method that only the one server knows.
 func (x *exchange) relayExtension(ctx context.Context) error {
 	r, found := x.route(ctx, "", nil)

@@ -187,3 +187,14 @@ func TestToolSearchFindsAndCallsUnderThePolicy(t *testing.T) {
 		})
 	}
 }
+
+func TestNothingOfTheProtocolsPassesAsAnExtension(t *testing.T) {
+	w := rig.New(t)
+	c := w.Connect(servePolicy(w, nil).URL+"/s", tokenOf("reader"))
+	for _, method := range []string{"notifications/cancelled", "Tools/Call", "tasks/result", "holdfast/describe", "vendor/own"} {
+		m := c.Request(method, rig.Object{"requestId": 3, "name": "effect"})
+		if passed := w.Count(testserver.Received, method) > 0; passed != (method == "vendor/own") || m.Code() != -32601 {
+			t.Errorf("%s: passed on: %t; answered %v", method, passed, m)
+		}
+	}
+}

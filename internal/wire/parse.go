@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json/jsontext"
 	"errors"
 	"strings"
@@ -126,16 +127,26 @@ func checkParams(m *Message) *Error {
 		if member.Name == "_meta" && member.Value.Kind() != 'n' {
 			return Errorf(CodeInvalidParams, "Invalid params: _meta must be an object")
 		}
-		// Go servers match names without regard to case: to them "Name" is a second "name".
-		for _, name := range judged {
-			if member.Name != name && strings.EqualFold(member.Name, name) {
-				return Errorf(CodeInvalidParams, "Invalid params: %q must be written %q", member.Name, name)
-			}
-		}
+	}
+	// A progress token that holdfast did not swap could be that of another client's call.
+	if err := cmp.Or(checkSpelling(m.Body, judged...), checkSpelling(m.Meta, MetaProgressToken)); err != nil {
+		return err
 	}
 	m.Body = m.Body.Without("_meta")
 	if token := m.Meta.Get(MetaProgressToken); token != nil && !IsID(token) {
 		return Errorf(CodeInvalidParams, "Invalid params: progressToken must be a string or a number")
+	}
+	return nil
+}
+
+// checkSpelling is for Go servers, which match names without regard to case: to them "Name" is a second "name".
+func checkSpelling(o Object, names ...string) *Error {
+	for _, member := range o {
+		for _, name := range names {
+			if member.Name != name && strings.EqualFold(member.Name, name) {
+				return Errorf(CodeInvalidParams, "Invalid params: %q must be written %q", member.Name, name)
+			}
+		}
 	}
 	return nil
 }

@@ -59,6 +59,7 @@ func TestClientMessagesThatAreRefused(t *testing.T) {
 		{call(`{"name":"a","n\u0061me":"b"}`), `duplicate key "name"`, CodeInvalidRequest},
 		{call(`{"arguments":{"to":1,"to":2}}`), `duplicate key "to"`, CodeInvalidRequest},
 		{call(`{"name":"a","Name":"b"}`), `"Name" must`, CodeInvalidParams},
+		{call(`{"_meta":{"ProgressToken":1}}`), `"ProgressToken" must`, CodeInvalidParams},
 		{call(`[1]`), "must be an object", CodeInvalidParams},
 		{call(`{"_meta":3}`), "_meta must", CodeInvalidParams},
 		{call(`{"_meta":{"progressToken":{}}}`), "progressToken", CodeInvalidParams},
