@@ -47,7 +47,7 @@ func (x *exchange) introduce(ctx context.Context) client.ServerInfo {
 	} else if x.peer.sees(x.principal, x.peer.only) {
 		ctx, cancel := context.WithTimeout(ctx, catalogPatience)
 		defer cancel()
-		if catalog := x.stock(ctx, x.peer.only).catalog; catalog != nil {
+		if catalog := x.stock(ctx, x.peer.only).catalog; catalog != nil && x.principal.mayRead(x.peer.only, catalog) {
 			self.Capabilities, self.Instructions = catalog.Server.Capabilities, catalog.Server.Instructions
 			if catalog.Server.Info.Kind() == '{' {
 				self.Info = catalog.Server.Info
@@ -62,7 +62,7 @@ func (x *exchange) introduce(ctx context.Context) client.ServerInfo {
 func (x *exchange) joinInstructions() string {
 	var all strings.Builder
 	for _, server := range x.servers(nil) {
-		if catalog := x.known(server); catalog != nil && catalog.Server.Instructions != "" {
+		if catalog := x.known(server); catalog != nil && catalog.Server.Instructions != "" && x.principal.mayRead(server, catalog) {
 			fmt.Fprintf(&all, "# %s\n\n%s\n\n", server, strings.TrimSpace(catalog.Server.Instructions))
 		}
 	}

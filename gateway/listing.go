@@ -46,7 +46,7 @@ func (x *exchange) list(ctx context.Context) error {
 		if s.err != nil && !to.qualified && !errors.Is(s.err, context.DeadlineExceeded) && !errors.Is(s.err, pool.ErrDisabled) {
 			return s.err
 		}
-		if !s.listed {
+		if !s.listed || x.hides(s) {
 			continue
 		}
 		page := x.g.shelves.of(s.server, s.catalog).page(s.server, s.catalog, to)

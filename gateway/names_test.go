@@ -48,6 +48,8 @@ func TestMayReach(t *testing.T) {
 		{"files__read", "", true},
 		{"fi*", "", true},
 		{"*__read", "", true},
+		{"*read*", "", true},
+		{"files", "", false},
 		{"*", "files__write", true},
 		{"*", "files__*", false},
 		{"*", "f*", false},
@@ -56,6 +58,15 @@ func TestMayReach(t *testing.T) {
 	} {
 		if p := (Principal{Allow: []string{c.allow}, Deny: []string{c.deny}}); p.MayReach("files") != c.want {
 			t.Errorf("allow %q, deny %q: want %t", c.allow, c.deny, c.want)
+		}
+	}
+}
+
+func TestAServersNameDoesNotLendItAnothersGrant(t *testing.T) {
+	p := Principal{Allow: []string{"files__*", "git__lab__*"}}
+	for server, want := range map[string]bool{"files": true, "files__private": false, "files_": false, "git__lab": true} {
+		if p.MayUse(server, "read") != want || p.MayReach(server) != want {
+			t.Errorf("%s: want %t", server, want)
 		}
 	}
 }

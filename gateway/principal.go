@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-mcp/holdfast/internal/wire"
+	"github.com/holdfast-mcp/holdfast/pool"
 )
 
 // Principal is who a caller is and what it may do. It must not change once an
@@ -66,22 +67,33 @@ func PrincipalOf(ctx context.Context) *Principal {
 // MayUse reports whether the principal may see and call a server's tool.
 func (p *Principal) MayUse(server, tool string) bool {
 	name := server + separator + tool
-	return wire.Match(p.Allow, name) && !wire.Match(p.Deny, name)
+	allows := func(pattern string) bool { return wire.Match([]string{pattern}, name) && concerns(pattern, server) }
+	return slices.ContainsFunc(p.Allow, allows) && !wire.Match(p.Deny, name)
 }
 
-// MayReach reports whether the principal has any access to a server. Without it
-// the server's prompts and resources are hidden too, and it is never started for them.
+// MayReach reports whether the principal could use any tool that a server might have.
+// If not, the server is hidden from it, and is never started for it.
 func (p *Principal) MayReach(server string) bool {
-	prefix := server + separator
-	// Only a pattern that ends in * can match this, and then it matches every tool.
-	if wire.Match(p.Deny, prefix+"\x00") {
-		return false
-	}
-	return slices.ContainsFunc(p.Allow, func(pattern string) bool {
-		servers, _, named := strings.Cut(pattern, separator)
-		return strings.HasPrefix(pattern, prefix) || named && wire.Match([]string{servers}, server) || wire.Match([]string{pattern}, prefix+"\x00")
-	})
+	allows := func(pattern string) bool { return concerns(pattern, server) }
+	return slices.ContainsFunc(p.Allow, allows) && !wire.Match(p.Deny, server+separator+anyTool)
 }
+
+// mayRead reports whether the principal gets what a server has besides tools: it must be allowed all of those, or one.
+func (p *Principal) mayRead(server string, catalog *pool.Catalog) bool {
+	return p.MayUse(server, anyTool) || slices.ContainsFunc(catalog.Tools, func(tool pool.Item) bool { return p.MayUse(server, tool.Name) })
+}
+
+// concerns reports whether a pattern is about a server. "files__*" is not about one named "files__private".
+func concerns(pattern, server string) bool {
+	if servers, _, named := strings.Cut(pattern, separator); named {
+		return strings.HasPrefix(pattern, server+separator) || wire.Match([]string{servers}, server)
+	}
+	head, _, starred := strings.Cut(pattern, "*")
+	return starred && strings.HasPrefix(server+separator, head)
+}
+
+// anyTool is a name that only a pattern for every tool matches.
+const anyTool = "\x00"
 
 // separator stands between a server's name and its tool's.
 const separator = "__"

@@ -21,6 +21,9 @@ type route struct {
 // A server is asked for its lists before a name is refused: it may have added the name a moment ago, or never say when it does.
 func (x *exchange) route(ctx context.Context, name string, in *list) (route, bool) {
 	r, found := x.lookUp(ctx, name, in)
+	if in != toolList && x.hides(r.stock) {
+		return r, false
+	}
 	if _, local := x.g.inProcess[r.server]; found || r.catalog == nil || local {
 		return r, found
 	}
@@ -82,6 +85,9 @@ func (x *exchange) routeResource(ctx context.Context, uri string) (stock, error)
 	var best stock
 	closest := -1
 	for _, s := range x.stocks(ctx) {
+		if x.hides(s) {
+			continue
+		}
 		if x.peer.only != "" {
 			return s, s.err
 		}

@@ -103,6 +103,11 @@ func (x *exchange) awaitStock(ctx context.Context, server string, parked bool) s
 	return s
 }
 
+// hides reports whether a server's prompts, resources and extensions are kept from the caller.
+func (x *exchange) hides(s stock) bool {
+	return s.catalog != nil && !x.principal.mayRead(s.server, s.catalog)
+}
+
 func (x *exchange) withdrawn(server string) bool {
 	_, local := x.g.inProcess[server]
 	return !local && x.peer.view.Withdrawn(server)

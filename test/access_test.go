@@ -198,3 +198,23 @@ func TestNothingOfTheProtocolsPassesAsAnExtension(t *testing.T) {
 		}
 	}
 }
+
+func TestAPatternOverAllServersOpensOnlyThoseWithSuchATool(t *testing.T) {
+	w := rig.New(t)
+	g := servePolicy(w, rig.Object{"principals": rig.Object{
+		"reader": rig.Object{"token": "reader-0123456789abcdef0123456789abcdef", "allow": []string{"*__echo", "*mirror"}},
+	}})
+	for server, open := range map[string]bool{"s": true, "vault": false} {
+		c := w.Connect(g.URL+"/"+server, tokenOf("reader"))
+		for what, got := range map[string]bool{
+			"tools":    slices.Contains(c.Tools(), "mirror"),
+			"prompts":  strings.Contains(c.Request("prompts/list", nil).Raw, "greeting"),
+			"prompt":   c.Request("prompts/get", rig.Object{"name": "greeting"}).Result != nil,
+			"resource": c.Request("resources/read", rig.Object{"uri": "test://notes/today"}).Result != nil,
+		} {
+			if got != open {
+				t.Errorf("%s of %s: got %t", what, server, got)
+			}
+		}
+	}
+}
