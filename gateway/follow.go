@@ -20,10 +20,16 @@ type follower struct {
 	shownID bool
 }
 
+// mayFollow reports whether a call of the client's principal is its own, or has a key by which it may have joined.
+func (p *peer) mayFollow(call *calls.Call) bool {
+	spec := call.Spec()
+	return spec.Session == p.link || spec.Key != ""
+}
+
 // resume picks a call's stream up after an event. Its errors come before anything is written.
 func (x *exchange) resume(ctx context.Context, from cursor) error {
 	call, err := x.g.book.Find(ctx, x.peer.principal, from.call)
-	if isNotFound(err) || err == nil && call.Spec().Session != x.peer.link && call.Spec().Key == "" {
+	if isNotFound(err) || err == nil && !x.peer.mayFollow(call) {
 		return errExpired
 	}
 	if err != nil {
@@ -48,7 +54,10 @@ func (x *exchange) resume(ctx context.Context, from cursor) error {
 	ctx = x.register(ctx)
 	defer x.unregister()
 	_ = x.out.send("", nil)
-	return x.followStream(ctx, call, from)
+	if err := x.followStream(ctx, call, from); err != nil {
+		x.fail(ctx, err)
+	}
+	return nil
 }
 
 func (x *exchange) followStream(ctx context.Context, call *calls.Call, from cursor) error {
@@ -148,7 +157,7 @@ func (f *follower) eventID(entry calls.Entry, left int) string {
 // questionID names the call, so that the answer can find it from any replica.
 func (f *follower) questionID(key string) string { return f.call.ID() + "/" + key }
 
-// deliverAnswer passes on a client's response to a question. One to no open question is ignored.
+// deliverAnswer passes on a client's response to a question. One to no open question of its own is ignored.
 func (x *exchange) deliverAnswer(ctx context.Context) error {
 	id, key, _ := strings.Cut(wire.Unquote(x.request.ID), "/")
 	answer := client.Answer{Result: x.request.RawBody()}
@@ -156,7 +165,7 @@ func (x *exchange) deliverAnswer(ctx context.Context) error {
 		answer = client.Answer{Error: answer.Result}
 	}
 	call, err := x.g.book.Find(ctx, x.peer.principal, id)
-	if err == nil {
+	if err == nil && x.peer.mayFollow(call) {
 		err = call.Answer(ctx, client.Answers{key: answer})
 	}
 	if isNotFound(err) {

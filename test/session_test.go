@@ -171,3 +171,15 @@ func TestTraceContextReachesTheServerAndTheTokenDoesNot(t *testing.T) {
 		t.Errorf("the server saw %s", seen)
 	}
 }
+
+func TestOnlyTheClientThatWasAskedCanAnswer(t *testing.T) {
+	w := rig.New(t)
+	g := w.Front(testserver.Script{})
+	silent := func(c *rig.Client) { c.Capabilities = rig.Object{"elicitation": rig.Object{}} }
+	asked, other := w.Connect(g.URL, silent), w.Connect(g.URL, silent)
+	result := asked.Go("ask", rig.Object{"key": "q"})
+	answer := `{"jsonrpc":"2.0","id":` + string(asked.Await("elicitation/create").ID) + `,"result":{"action":`
+	other.Post(answer + `"accept"}}`)
+	asked.Post(answer + `"decline"}}`)
+	w.WantIn((<-result).Text(), "decline")
+}
