@@ -32,7 +32,7 @@ func (x *exchange) tryQuickly(ctx context.Context, j *job) *calls.Call {
 		x.reply("", event.Reply)
 		event.Reply.Release()
 		x.spent = true
-	case event.Challenge != nil && event.Challenge.Result != nil && x.peer.stateless():
+	case event.Challenge != nil && x.peer.stateless() && passesThrough(event.Challenge):
 		run.Close() // the server keeps its own rounds
 		x.g.ended(j, event.Challenge.Result)
 		x.reply("", event.Challenge.Result)

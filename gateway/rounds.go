@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/client"
@@ -110,21 +109,27 @@ func (x *exchange) binding() []byte {
 	return wire.Marshal([]string{x.peer.principal, x.peer.only, x.request.Method, name, calls.Digest(x.request.Body.Get("arguments"))})
 }
 
+// passesThrough reports whether a server's own round can go to the client as it came.
+// That of another holdfast cannot: its requestState would come back looking like one of this one's.
+func passesThrough(c *client.Challenge) bool {
+	return c.Result != nil && !isSealed(c.Result.Body.Text("requestState"))
+}
+
 // continueRound takes over a request that is a later round of a call held here. A stateless server's own rounds pass through.
 func (x *exchange) continueRound(ctx context.Context, j *job, catalog *pool.Catalog) (continued bool, err error) {
 	if !x.peer.stateless() {
 		return false, nil
 	}
-	sealed := j.Params.Get("requestState")
-	if !strings.HasPrefix(wire.Unquote(sealed), statePrefix) {
+	sealed := j.Params.Text("requestState")
+	if !isSealed(sealed) {
 		if catalog.Server.Era == client.StatelessEra {
 			return false, nil
 		}
-		j.Params = j.Params.Without("inputResponses") // all that an older server asked for was a visit to a page
-		return sealed != nil, errBadState
+		j.Params = j.Params.Without("inputResponses", "requestState") // all that an older server asked for was a visit to a page
+		return sealed != "", errBadState
 	}
 
-	state, ok := x.g.sealer.open(wire.Unquote(sealed), x.binding())
+	state, ok := x.g.sealer.open(sealed, x.binding())
 	if !ok {
 		return true, errBadState
 	}

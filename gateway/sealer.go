@@ -15,6 +15,8 @@ import (
 // statePrefix tells a requestState of holdfast's from a server's own, and has the format's version.
 const statePrefix = "holdfast1."
 
+func isSealed(state string) bool { return strings.HasPrefix(state, statePrefix) }
+
 // roundState is what a requestState holds: where in which call the next round goes on.
 type roundState struct {
 	Call    string    `json:"call"`

@@ -137,3 +137,14 @@ func TestAnOlderServersEraIsFoundOutOnceHoweverItReacts(t *testing.T) {
 		})
 	}
 }
+
+func TestRoundsWorkThroughTwoGateways(t *testing.T) {
+	w := rig.New(t)
+	near := w.OpenOne(rig.Object{"url": w.Front(testserver.Script{}).URL})
+	c := w.Connect(near.URL, rig.Stateless, rig.Answering("elicitation", rig.Object{"action": "decline"}))
+	// The first calls may be too slow for a round to pass through.
+	for _, key := range []string{"first", "second", "third"} {
+		w.WantIn(callAndAnswer(c, "ask", rig.Object{"key": key}).Text(), "decline")
+		w.WantRuns(key, 1)
+	}
+}
