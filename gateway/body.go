@@ -6,6 +6,7 @@ import (
 	"mime"
 	"net/http"
 	"os"
+	"time"
 
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
@@ -20,20 +21,19 @@ const (
 // readBody returns a POST's body in a buffer from wire.Alloc.
 func (g *Gateway) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	limit := g.config.Load().Limits.MessageBytes
-	expected := r.ContentLength
-	if expected < 0 {
-		expected = int64(limit)
+	large := r.ContentLength < 0 || r.ContentLength > smallBody
+	// Time is earned by the bytes that arrive, not by those that are promised. net/http lifts the deadline when the body ends.
+	var began time.Time
+	if server, _ := r.Context().Value(http.ServerContextKey).(*http.Server); large || server == nil || server.ReadTimeout <= 0 {
+		began = time.Now()
+		_ = http.NewResponseController(w).SetReadDeadline(began.Add(transferTime(0)))
 	}
-	if server, _ := r.Context().Value(http.ServerContextKey).(*http.Server); expected > smallBody || server == nil || server.ReadTimeout <= 0 {
-		// net/http lifts this deadline, like its own, when the body ends.
-		_ = http.NewResponseController(w).SetReadDeadline(transferDeadline(min(expected, int64(limit))))
-	}
-	if expected > smallBody {
+	if large {
 		if err := g.screen(r); err != nil {
 			return nil, err
 		}
 	}
-	if expected > int64(limit) {
+	if r.ContentLength > int64(limit) {
 		return nil, g.tooLarge(limit)
 	}
 	body := wire.Alloc(int(min(r.ContentLength, trustedLength)) + 1)
@@ -51,6 +51,8 @@ func (g *Gateway) readBody(w http.ResponseWriter, r *http.Request) ([]byte, erro
 			return nil, refuse(http.StatusRequestTimeout, wire.CodeRefused, "Too slow: a request body has %v to arrive, and a second more for each %d KiB", transferPatience, slowestRate>>10)
 		case err != nil:
 			return nil, refuse(http.StatusBadRequest, wire.CodeParse, "Parse error: the request body was cut short")
+		case transferTime(len(body)) > transferTime(len(body)-n):
+			_ = http.NewResponseController(w).SetReadDeadline(began.Add(transferTime(len(body))))
 		}
 	}
 }

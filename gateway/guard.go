@@ -40,7 +40,7 @@ func (g *Gateway) Protect(next http.Handler) http.Handler {
 // CheckOrigin refuses a request that another site's page may have made, directly or by DNS rebinding.
 func (g *Gateway) CheckOrigin(r *http.Request) error {
 	hosts := g.config.Load().Hosts
-	if !knownHost(r, hosts) && PrincipalOf(r.Context()) == nil {
+	if !g.knownHost(r, hosts) && PrincipalOf(r.Context()) == nil {
 		return refuse(http.StatusForbidden, wire.CodeRefused, `Forbidden: the Host %.100q is not this gateway's; if it is, add it to "hosts" in the config`, r.Host)
 	}
 	for _, origin := range r.Header["Origin"] {
@@ -53,7 +53,7 @@ func (g *Gateway) CheckOrigin(r *http.Request) error {
 }
 
 // knownHost reports whether the Host header is one that a stranger's DNS cannot have pointed here.
-func knownHost(r *http.Request, hosts []string) bool {
+func (g *Gateway) knownHost(r *http.Request, hosts []string) bool {
 	name := (&url.URL{Host: r.Host}).Hostname()
 	if _, err := netip.ParseAddr(name); err == nil || strings.EqualFold(name, "localhost") || listed(hosts, name) {
 		return true
@@ -62,7 +62,8 @@ func knownHost(r *http.Request, hosts []string) bool {
 	// Loopback is stricter, since no other name has any business there.
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 	public := local != nil && !local.IP.IsLoopback()
-	return local == nil || public && len(hosts) == 0 && (r.TLS != nil || r.Header["Authorization"] != nil)
+	tokenChecked := g.options.Authenticator != nil && r.Header["Authorization"] != nil
+	return local == nil || public && len(hosts) == 0 && (r.TLS != nil || tokenChecked)
 }
 
 func listed(hosts []string, name string) bool {

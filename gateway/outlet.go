@@ -27,8 +27,8 @@ const (
 	socketRoom = 16 << 10
 )
 
-func transferDeadline(bytes int64) time.Time {
-	return time.Now().Add(transferPatience + time.Duration(bytes/slowestRate)*time.Second)
+func transferTime(bytes int) time.Duration {
+	return transferPatience + time.Duration(bytes/slowestRate)*time.Second
 }
 
 var (
@@ -111,7 +111,7 @@ func (o *httpOutlet) flush(data []byte) error {
 
 // limitWrite keeps a client that stops reading from holding its handler for ever.
 func limitWrite(control *http.ResponseController, bytes int) (lift func()) {
-	_ = control.SetWriteDeadline(transferDeadline(int64(bytes))) // a wrapped writer may have no deadlines
+	_ = control.SetWriteDeadline(time.Now().Add(transferTime(bytes))) // a wrapped writer may have no deadlines
 	return func() { _ = control.SetWriteDeadline(time.Time{}) }
 }
 

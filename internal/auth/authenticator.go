@@ -97,6 +97,15 @@ func (a *Authenticator) Authenticate(r *http.Request, _ string, _ []byte) (*gate
 	return p.admitUser(r, token, sum)
 }
 
+// Screen makes the Authenticator a [gateway.Screener], so that a stranger's
+// large body is never read.
+func (a *Authenticator) Screen(r *http.Request) error {
+	_, err := a.Authenticate(r, "", nil)
+	return err
+}
+
+var _ gateway.Screener = (*Authenticator)(nil)
+
 func (p *policy) admitUser(r *http.Request, token string, sum digest) (*gateway.Principal, error) {
 	id, err := p.provider.verify(r.Context(), token)
 	if errors.Is(err, errProviderDown) {
