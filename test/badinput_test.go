@@ -37,7 +37,7 @@ func TestBadRequestsAreRefusedByNameAndNoOtherClientNotices(t *testing.T) {
 		{"too large", call(effect + `,"x":"` + strings.Repeat("x", 100_000) + `"`), 413, -31003, "messageBytes"},
 		{"too deep", call(effect + `,"x":` + strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000)), 400, -32700, ""},
 		{"an unknown tool", call(`"name":"absent"`), 200, -32602, "absent"},
-		{"an unknown method", `{"jsonrpc":"2.0","id":1,"method":"tools/absent"}`, 200, -32601, "method"},
+		{"an unknown method", `{"jsonrpc":"2.0","id":1,"method":"vendor/absent"}`, 200, -32601, "method"},
 	} {
 		if m := c.Post(bad.body); m.Status != bad.status || m.Code() != bad.code || !strings.Contains(m.Raw, bad.says) {
 			t.Errorf("%s: want HTTP %d, code %d and the word %q, got %v", bad.name, bad.status, bad.code, bad.says, m)
