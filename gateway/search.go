@@ -50,7 +50,7 @@ func (x *exchange) searchTools(ctx context.Context) error {
 		Limit int    `json:"limit"`
 	}
 	if err := wire.Unmarshal(x.request.Body.Get("arguments"), &asked); err != nil || asked.Query == "" || len(asked.Query) > longestQuery {
-		return x.result(toolFailure(fmt.Sprintf("search_tools needs a query: a string of 1 to %d bytes.", longestQuery)))
+		return x.result(toolFailure(fmt.Sprintf("search_tools needs a query: a string of 1 to %d bytes. Its limit, if any, is a whole number.", longestQuery)))
 	}
 	if asked.Limit <= 0 {
 		asked.Limit = usualHits

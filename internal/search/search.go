@@ -30,12 +30,16 @@ const (
 	lengthPenalty = 0.5
 )
 
+// exactName puts a tool that is asked for by name above any that only has the words.
+const exactName = 1e6
+
 // mostQueryWords bounds the work of one query.
 const mostQueryWords = 32
 
 // An Index holds one server's tools, so that a change to one server rebuilds no other's.
 type Index struct {
 	postings map[string][]posting
+	named    map[string]int // documents, by their names in lower case
 	lengths  []float64
 	total    float64
 }
@@ -47,9 +51,10 @@ type posting struct {
 
 // NewIndex indexes documents.
 func NewIndex(documents []Document) *Index {
-	index := &Index{postings: map[string][]posting{}, lengths: make([]float64, len(documents))}
+	index := &Index{postings: map[string][]posting{}, named: map[string]int{}, lengths: make([]float64, len(documents))}
 	stems := map[string]string{}
 	for i, d := range documents {
+		index.named[strings.ToLower(d.Name)] = i
 		for weight, text := range map[float64]string{nameWeight: d.Name, descriptionWeight: d.Description, parameterWeight: d.Parameters} {
 			for word := range words(text) {
 				if stems[word] == "" {
@@ -86,6 +91,8 @@ func Best(indexes []*Index, query string, most int, keep func(Hit) bool) []Hit {
 		documents, total = documents+float64(len(index.lengths)), total+index.total
 	}
 	terms := weigh(indexes, query, documents)
+	name := strings.ToLower(strings.TrimSpace(query))
+	_, unqualified, _ := strings.Cut(name, "__")
 	var best []Hit
 	var scores []float64
 	for i, index := range indexes {
@@ -94,6 +101,11 @@ func Best(indexes []*Index, query string, most int, keep func(Hit) bool) []Hit {
 			for _, p := range index.postings[t.stem] {
 				length := 1 - lengthPenalty + lengthPenalty*index.lengths[p.document]*documents/total
 				scores[p.document] += t.rarity * p.weight / (p.weight + saturation*length)
+			}
+		}
+		for _, name := range []string{name, unqualified} {
+			if document, ok := index.named[name]; ok {
+				scores[document] += exactName
 			}
 		}
 		for document, score := range scores {

@@ -63,3 +63,15 @@ func BenchmarkFiveThousandTools(b *testing.B) {
 		Best(indexes, "w0 w1 w7 w300 w2", 10, func(Hit) bool { return true })
 	}
 }
+
+func TestAToolAskedForByNameComesFirst(t *testing.T) {
+	indexes := []*Index{NewIndex([]Document{
+		{Name: "read_files", Description: "Read a file, or read many files."},
+		{Name: "read_file", Description: "Deprecated, and kept only for the sake of older clients."},
+	})}
+	for _, query := range []string{"read_file", " Read_File ", "disk__read_file"} {
+		if hits := Best(indexes, query, 1, func(Hit) bool { return true }); len(hits) != 1 || hits[0].Document != 1 {
+			t.Errorf("%q found %v", query, hits)
+		}
+	}
+}
