@@ -221,3 +221,13 @@ func TestAnEditReachesOpenShims(t *testing.T) {
 		t.Fatalf("%d starts for two servers", starts)
 	}
 }
+
+func TestAnUnsetTokenStopsOnlyAGatewayThatAsksForTokens(t *testing.T) {
+	w := laptop(t)
+	config := oneServer(w)
+	config["principals"] = rig.Object{"ci": rig.Object{"token": "${UNSET_FOR_TESTS}"}}
+	w.Configure(config)
+	wantEcho(w, window(w, w.Holdfast("stdio", "s")), "echo")
+	w.WantIn(w.Fail("serve", "--listen", rig.FreeAddress()), "UNSET_FOR_TESTS is not set")
+	w.WantIn(w.Fail("token", "ci", "--allow", "s__echo"), "is a principal already")
+}

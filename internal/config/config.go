@@ -17,6 +17,9 @@ type Config struct {
 	// Path is absolute. Warnings tell of what was passed over.
 	Path     string   `json:"-"`
 	Warnings []string `json:"-"`
+	// TokenError says why Principals must not be used. It stops only a gateway that asks for
+	// tokens: a daemon that a desktop app started has none of their variables, and needs none.
+	TokenError error `json:"-"`
 
 	Servers         map[string]Entry     `json:"mcpServers,omitzero" jsonschema:"The servers, by name."`
 	Principals      map[string]Principal `json:"principals,omitzero" jsonschema:"Who may use the gateway: token holders, OIDC subjects, and OIDC groups as group:NAME."`
@@ -112,9 +115,7 @@ func load(path string, data []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.expandTokens(doc.Root.Get("principals")); err != nil {
-		return nil, err
-	}
+	c.TokenError = c.expandTokens(doc.Root.Get("principals"))
 	return c, nil
 }
 

@@ -107,7 +107,10 @@ func TestMistakesNameTheirPlaceAndNoSecret(t *testing.T) {
 		`{"principals": {"ci": {"token": "${UNSET_FOR_TESTS}"}}}`: `1:24: the token of "ci": the variable UNSET_FOR_TESTS is not set`,
 		`{"principals": {"ci": {"token": null}}}`:                 `the token of "ci" is empty`,
 	} {
-		_, err := load("config.json", []byte(text))
+		c, err := load("config.json", []byte(text))
+		if err == nil {
+			err = c.TokenError
+		}
 		wantError(t, err, want)
 		if err != nil && (strings.Contains(err.Error(), "hush") || !strings.HasPrefix(err.Error(), "config.json:")) {
 			t.Errorf("the error quotes a value, or names no file: %v", err)

@@ -57,8 +57,8 @@ func SetTokenHash(path, name, hash string, fresh Principal) error {
 	})
 }
 
-// Entries returns the entries of the file at path. Unlike [Load], it needs
-// none of the variables that the file names.
+// Entries returns the entries of the file at path. Unlike [Load], it takes any
+// missing file for an empty one.
 func Entries(path string) (map[string]Entry, error) {
 	path, err := locate(path)
 	if err != nil {

@@ -94,6 +94,8 @@ func Run(ctx context.Context, options Options) error {
 
 func (d *daemon) background() bool { return d.Listen == "" }
 
+func (d *daemon) needsTokens() bool { return !d.background() && !d.NoAuth }
+
 // prepare reads the first config.
 func (d *daemon) prepare() (first *config.Config, err error) {
 	folder := os.Getwd
@@ -106,6 +108,9 @@ func (d *daemon) prepare() (first *config.Config, err error) {
 	}
 	if first, err = d.load(); err != nil {
 		return nil, err
+	}
+	if d.needsTokens() && first.TokenError != nil {
+		return nil, first.TokenError
 	}
 	if len(d.Command) > 0 {
 		server := first.Single(d.Command, d.self)
@@ -165,7 +170,7 @@ func (d *daemon) openGateway(ctx context.Context, first *config.Config) (err err
 		StateDir: string(d.Dir), NATS: d.NATS, Logger: d.Logger, Version: d.Version, Credentials: d.credentials, Observer: d.recorder,
 		Retention: first.Retention, ApprovalTimeout: first.ApprovalTimeout, StoreBytes: first.Limits.StoreBytes,
 	}
-	if !d.background() && !d.NoAuth {
+	if d.needsTokens() {
 		d.auth = auth.New(d.Logger)
 		options.Authenticator = d.auth
 	}

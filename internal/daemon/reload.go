@@ -51,7 +51,10 @@ func (d *daemon) update(next *config.Config, err error) error {
 
 // apply makes c the config in use, or changes nothing. Once the doors are open, d.mu is held.
 func (d *daemon) apply(c *config.Config) error {
-	if d.auth != nil {
+	if d.needsTokens() {
+		if c.TokenError != nil {
+			return c.TokenError
+		}
 		if err := d.auth.Update(d.access(c)); err != nil {
 			return fmt.Errorf("%s: %w", c.Path, err)
 		}
