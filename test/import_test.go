@@ -74,3 +74,19 @@ func TestImportMovesARemoteServer(t *testing.T) {
 	w.Run("import", "--remote", "--yes")
 	wantEcho(w, windowOn(w, path), "echo")
 }
+
+func TestImportKeepsAVariableThatLooksLikeAWindows(t *testing.T) {
+	w := laptop(t)
+	path := w.Write(".cursor/mcp.json", oneServer(w, rig.Object{"env": rig.Object{"BOT_SESSION_ID": "login"}}))
+	original := readFile(w, path)
+	w.Run("import", "--yes", "--no-warm")
+
+	w.Env = append(w.Env, "BOT_SESSION_ID=login") // as the client does
+	w.WantText(windowOn(w, path).Call("where", rig.Object{"key": "BOT_SESSION_ID"}), w.Dir+" login")
+
+	w.Write(".cursor/mcp.json", readFile(w, path)+"\n") // so that undo cannot use the backup
+	w.Run("import", "--undo", "--yes")
+	if got := readFile(w, path); got != original+"\n" {
+		t.Fatalf("undone to %s", got)
+	}
+}

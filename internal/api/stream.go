@@ -27,6 +27,7 @@ type Attachment struct {
 	Command []string
 	Dir     string   // the client's folder
 	Env     []string // and its environment
+	Keep    []string // the names in Env to pass on, even if they look like a window's
 
 	// Borrow adds the servers that other streams wrap, so that a command reaches all that status shows.
 	Borrow bool
@@ -54,7 +55,7 @@ func (c *Client) Stream(ctx context.Context, a Attachment) (io.ReadWriteCloser, 
 
 func (c *Client) attach(ctx context.Context, path string, a Attachment) (io.ReadCloser, error) {
 	// A form carries any bytes. JSON would spoil a path or a variable that is not UTF-8.
-	form := url.Values{"name": {a.Name}, "command": a.Command, "dir": {a.Dir}, "env": a.Env, "group": {a.Group}}
+	form := url.Values{"name": {a.Name}, "command": a.Command, "dir": {a.Dir}, "env": a.Env, "keep": a.Keep, "group": {a.Group}}
 	if a.Borrow {
 		form.Set("borrow", "true")
 	}
@@ -81,7 +82,7 @@ func ReadAttachment(r *http.Request) (Attachment, error) {
 	}
 	form := r.PostForm
 	a := Attachment{
-		Name: form.Get("name"), Command: form["command"], Dir: form.Get("dir"), Env: form["env"],
+		Name: form.Get("name"), Command: form["command"], Dir: form.Get("dir"), Env: form["env"], Keep: form["keep"],
 		Borrow: form.Has("borrow"), Remote: form.Has("remote"), Group: form.Get("group"),
 	}
 	if !filepath.IsAbs(a.Dir) {

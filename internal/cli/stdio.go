@@ -18,6 +18,7 @@ import (
 func (a *app) stdioCommand() *cobra.Command {
 	var (
 		name, dir, group string
+		keep             []string
 		remote           bool
 	)
 	command := &cobra.Command{
@@ -41,7 +42,7 @@ or upgraded. Servers get this process's folder and environment.`,
 			if err != nil {
 				return err
 			}
-			attachment.Group = group
+			attachment.Group, attachment.Keep = group, keep
 			switch dash := cmd.ArgsLenAtDash(); {
 			case remote && name != "" && len(args) == 0:
 				attachment.Name, attachment.Remote = name, true
@@ -57,6 +58,7 @@ or upgraded. Servers get this process's folder and environment.`,
 	}
 	flags := command.Flags()
 	flags.StringVar(&name, "name", "", "the wrapped server's `NAME`, for status and for its settings in the config")
+	flags.StringArrayVar(&keep, "keep-env", nil, "pass on this `VARIABLE`, even if it looks like a window's or a conversation's")
 	// These are for the entries that `holdfast acp` writes.
 	flags.StringVar(&dir, "dir", "", "run in this `FOLDER`")
 	flags.StringVar(&group, "group", "", "be recovered and released with the other shims of this `GROUP`")

@@ -56,7 +56,9 @@ func warmServer(ctx context.Context, gateway *api.Client, wrapped importer.Wrapp
 	if s.Broken != nil {
 		return 0, s.Broken
 	}
-	stream, err := attach(ctx, gateway, api.Attachment{Name: s.Name, Command: append([]string{s.Command}, s.Args...), Dir: s.Dir, Env: s.Env})
+	stream, err := attach(ctx, gateway, api.Attachment{
+		Name: s.Name, Command: append([]string{s.Command}, s.Args...), Dir: s.Dir, Env: s.Env, Keep: wrapped.Entry.WindowVariables(),
+	})
 	if err != nil {
 		return 0, err
 	}

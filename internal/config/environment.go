@@ -95,6 +95,16 @@ var windowVariables = slices.Concat(
 		GEMINI_CLI GEMINI_CLI_NO_RELAUNCH GEMINI_CLI_IDE_* QWEN_CODE QWEN_CODE_IDE_* OPENCODE OPENCODE_PID OPENCODE_RUN_ID`),
 )
 
+// WindowVariables returns the variables that e gives its server on purpose, but that
+// a shim would take for its window's, such as a credential called BOT_SESSION_ID.
+func (e Entry) WindowVariables() []string {
+	names := slices.DeleteFunc(slices.AppendSeq(slices.Clone(e.inherit), maps.Keys(e.Env)), func(name string) bool {
+		return !matchesName(windowVariables, name)
+	})
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // notOfTheWindow is the shim's policy.
 func (c *Config) notOfTheWindow(name, value string) bool {
 	// VS Code's askpass talks to one window, through variables that are dropped.

@@ -24,6 +24,8 @@ import (
 type Caller struct {
 	Dir string
 	Env []string
+	// Keep names the variables that a stdio server gets even if they would be dropped.
+	Keep []string
 }
 
 // Served returns the servers as `serve` runs them: each has its own env and a
@@ -88,7 +90,9 @@ type resolver struct {
 
 func newResolver(caller Caller, inherits policy) resolver {
 	env := parseEnvironment(caller.Env)
-	return resolver{caller.Dir, env, env.filter(inherits)}
+	return resolver{caller.Dir, env, env.filter(func(name, value string) bool {
+		return inherits(name, value) || slices.ContainsFunc(caller.Keep, func(kept string) bool { return envKey(kept) == envKey(name) })
+	})}
 }
 
 func (r resolver) servers(entries map[string]Entry) []pool.Server {

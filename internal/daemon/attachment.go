@@ -120,7 +120,7 @@ func (d *daemon) retire(a *attachment, old []pool.Server) {
 
 // resolve returns the servers that the config and the folder give an attachment. d.mu is held.
 func (d *daemon) resolve(a api.Attachment) []pool.Server {
-	caller := config.Caller{Dir: a.Dir, Env: a.Env}
+	caller := config.Caller{Dir: a.Dir, Env: a.Env, Keep: a.Keep}
 	switch {
 	case len(a.Command) > 0:
 		return d.mark(d.config.Wrapped(a.Name, a.Command, caller))

@@ -62,7 +62,11 @@ func (p *planner) wrap(f *File, d config.Declaration, entry config.Entry) rewrit
 	if _, isShim := config.Unwrap(words); isShim {
 		return p.repoint(line)
 	}
-	shim := []string{p.Executable, "stdio", "--name", d.Name, "--"}
+	shim := []string{p.Executable, "stdio", "--name", d.Name}
+	for _, name := range entry.WindowVariables() {
+		shim = append(shim, "--keep-env", name)
+	}
+	shim = append(shim, "--")
 	sources := make([]string, len(shim))
 	for i, word := range shim {
 		sources[i] = document.Quote(word)
