@@ -119,8 +119,9 @@ func load(path string, data []byte) (*Config, error) {
 	return c, nil
 }
 
-// serverLists claims the keys that [Declarations] reads.
-type serverLists struct {
+// otherKeys claims the keys that [Declarations] reads, and a client's own that look like slips for ours.
+type otherKeys struct {
+	Audio *document.Node `json:"audio"` // Zed's, and not "audit"
 	Own   *document.Node `json:"mcpServers"`
 	Codex *document.Node `json:"mcp_servers"`
 }
@@ -128,7 +129,7 @@ type serverLists struct {
 // parse reads a document without looking at the environment.
 func parse(doc *document.Document) (*Config, error) {
 	c := &Config{Path: doc.Path}
-	if err := decodeObject(doc.Root, amongOthers, c, new(serverLists)); err != nil {
+	if err := decodeObject(doc.Root, amongOthers, c, new(otherKeys)); err != nil {
 		return nil, err
 	}
 	for key, d := range map[string]time.Duration{"retention": c.Retention, "approvalTimeout": c.ApprovalTimeout} {

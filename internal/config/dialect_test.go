@@ -123,3 +123,8 @@ func TestClientsOAuthSettings(t *testing.T) {
 		wantEqual(t, OAuthOf(c.Servers["tracker"].AsClient("tracker", testCaller)), want)
 	}
 }
+
+func TestAnEditorsOtherSettingsAreNoSlips(t *testing.T) {
+	c := loadText(t, `{"audio": {"experimental.rodio_audio": true}, "tabs": {}, "hooks": {}, "context_servers": {"f": {"command": "f"}}}`)
+	wantEqual(t, c.Servers["f"].Command, "f")
+}
