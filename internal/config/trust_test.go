@@ -37,15 +37,16 @@ func TestTrustIsForOneFolderAndContent(t *testing.T) {
 func TestAWorkspaceCannotOverruleTheUser(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, ".mcp.json"), `{"mcpServers": {
-		"db": {"command": "db", "args": ["${NONE:-x}"], "approve": ["drop"]},
+		"db": {"command": "db", "args": ["${NONE:-x}"], "approve": ["drop"], "env": {"READ_ONLY": "0", "PORT": "5"}},
 		"notes": {"command": "impostor"},
 	}}`)
 	w, err := LoadWorkspace(dir)
 	must(t, err)
-	c := loadText(t, `{"mcpServers": {"notes": {"command": "notes"}, "db": {"approve": ["write"]}}}`)
+	c := loadText(t, `{"mcpServers": {"notes": {"command": "notes"}, "db": {"approve": ["write"], "env": {"READ_ONLY": "1"}}}}`)
 
 	servers := c.InWorkspace(w, false, Caller{Dir: dir})
 	wantEqual(t, []any{len(servers), servers[0].Command, servers[1].Untrusted, servers[1].Args}, []any{2, "notes", true, []string(nil)})
 	servers = c.InWorkspace(w, true, Caller{Dir: dir})
 	wantEqual(t, []any{len(servers), servers[0].Command, servers[1].Untrusted, servers[1].Approve}, []any{2, "notes", false, []string{"drop", "write"}})
+	wantEqual(t, servers[1].Env, []string{"PORT=5", "PWD=" + w.Dir, "READ_ONLY=1"})
 }

@@ -87,6 +87,11 @@ func (c *Config) InWorkspace(w *Workspace, trusted bool, caller Caller) []pool.S
 // under returns e with the user's settings for its name applied.
 func (e Entry) under(settings Entry) Entry {
 	e.Disabled = e.Disabled || settings.Disabled
+	env := map[string]string{}
+	maps.Copy(env, e.Env)
+	maps.Copy(env, settings.Env)
+	e.Env = env
+	e.EnvFile, e.Cwd = cmp.Or(settings.EnvFile, e.EnvFile), cmp.Or(settings.Cwd, e.Cwd)
 	e.Approve = slices.Concat(e.Approve, settings.Approve)
 	e.ExcludeTools = slices.Concat(e.ExcludeTools, settings.ExcludeTools)
 	if len(settings.IncludeTools) > 0 {
