@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/holdfast-mcp/holdfast/internal/wire"
@@ -43,8 +44,23 @@ func (a *app) printJSON(value any) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(a.stdout, "%s\n", data)
+	_, err = fmt.Fprintf(a.stdout, "%s\n", escapeControls(data))
 	return err
+}
+
+// escapeControls escapes the characters that JSON allows in a string, but that a terminal acts on.
+func escapeControls(data []byte) []byte {
+	escaped := make([]byte, 0, len(data))
+	for len(data) > 0 {
+		r, size := utf8.DecodeRune(data)
+		if r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = append(escaped, data[:size]...)
+		}
+		data = data[size:]
+	}
+	return escaped
 }
 
 // excerpt is the start of text's first line, at most width characters of it.
@@ -90,7 +106,7 @@ func count(n int, noun string) string {
 
 // printLine prints one of a stream of values, as a line of JSON.
 func (a *app) printLine(value any) {
-	fmt.Fprintf(a.stdout, "%s\n", wire.Marshal(value))
+	fmt.Fprintf(a.stdout, "%s\n", escapeControls(wire.Marshal(value)))
 }
 
 // indented is [wire.Printable] for text whose later lines must not pass for holdfast's own.
