@@ -281,3 +281,11 @@ func TestAWatchOfTasksResumesFromItsCheckpoint(t *testing.T) {
 	w.WantIn(w.Fail("tasks", "watch", long), "cancelled")
 	w.WantIn(w.Fail("tasks", "show", "invented"), "no such task")
 }
+
+func TestToolsGivesAPersonOnlyTheCause(t *testing.T) {
+	w := laptop(t)
+	w.Run("add", "s", "--", "no-such-program")
+	if said := w.Fail("tools", "s"); !strings.HasPrefix(said, `holdfast: server "s" could not start`) || strings.Contains(said, "tell the user") {
+		t.Fatalf("tools said: %s", said)
+	}
+}

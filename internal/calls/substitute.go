@@ -47,6 +47,11 @@ const (
 	retryAdvice  = " It is safe to try again. If it keeps failing, tell the user why."
 )
 
+// Cause returns the text of a [Substitute] that was not sent, less what is meant for a model.
+func Cause(text string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(text, notSentNews+": "), "."+retryAdvice)
+}
+
 // explain tells a model what happened and what to do next.
 func explain(outcome client.Outcome, cause error) string {
 	because := "."

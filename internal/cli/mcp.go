@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/holdfast-mcp/holdfast/client"
 	"github.com/holdfast-mcp/holdfast/internal/api"
+	"github.com/holdfast-mcp/holdfast/internal/calls"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -32,4 +34,16 @@ func (a *app) dialServer(ctx context.Context, gateway *api.Client, server string
 func attach(ctx context.Context, gateway *api.Client, attachment api.Attachment) (client.Config, error) {
 	stream, err := gateway.Stream(ctx, attachment)
 	return client.Config{Dial: func(context.Context) (io.ReadWriteCloser, error) { return stream, nil }}, err
+}
+
+// toolsOn lists a connection's tools, and words a failure for a person.
+func toolsOn(ctx context.Context, conn *client.Conn) ([]wire.Object, error) {
+	listing, err := conn.List(ctx, "tools/list", "tools")
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.CodeNotSent {
+		return nil, errors.New(calls.Cause(refusal.Message))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return listing.Items, nil
 }

@@ -87,15 +87,11 @@ func (a *app) toolsOf(ctx context.Context, gateway *api.Client, server string) (
 		return nil, err
 	}
 	defer conn.Close()
-	listing, err := conn.List(ctx, "tools/list", "tools")
-	if err != nil {
-		return nil, err
-	}
-	tools := make([]wire.Object, len(listing.Items))
-	for i, definition := range listing.Items {
+	tools, err := toolsOn(ctx, conn)
+	for i, definition := range tools {
 		tools[i] = definition.With("server", wire.Quote(server))
 	}
-	return tools, nil
+	return tools, err
 }
 
 func (a *app) printTools(tools []wire.Object) {

@@ -68,9 +68,6 @@ func warmServer(ctx context.Context, gateway *api.Client, wrapped importer.Wrapp
 		return 0, err
 	}
 	defer conn.Close()
-	listing, err := conn.List(ctx, "tools/list", "tools")
-	if err != nil {
-		return 0, err
-	}
-	return len(listing.Items), nil
+	listed, err := toolsOn(ctx, conn)
+	return len(listed), err
 }
