@@ -289,3 +289,9 @@ func TestToolsGivesAPersonOnlyTheCause(t *testing.T) {
 		t.Fatalf("tools said: %s", said)
 	}
 }
+
+func TestAddRefusesAFlagThatWouldDoNothing(t *testing.T) {
+	w := laptop(t)
+	w.WantIn(w.Fail("add", "s", "--header", "X-Key: k", "--", "true"), "--header is for a URL")
+	w.WantIn(w.Fail("add", "s", "https://tracker.example/mcp", "--env", "KEY=k"), "a URL takes --header")
+}

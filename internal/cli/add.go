@@ -29,6 +29,10 @@ To keep a secret out of the file, give it as '${VARIABLE}'.`,
   holdfast add tracker https://tracker.example/mcp --header 'Authorization: Bearer ${TRACKER_TOKEN}'`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			switch dash := cmd.ArgsLenAtDash(); {
+			case dash >= 0 && len(headers) > 0:
+				return usageError("--header is for a URL; a command takes --env")
+			case dash < 0 && (len(env) > 0 || entry.Cwd != ""):
+				return usageError("--env and --cwd are for a command after --; a URL takes --header")
 			case dash == 1 && len(args) > 1:
 				entry.Command, entry.Args = args[1], args[2:]
 			case dash < 0 && len(args) == 2 && strings.Contains(args[1], "://"):
