@@ -47,11 +47,6 @@ const (
 	retryAdvice  = " It is safe to try again. If it keeps failing, tell the user why."
 )
 
-// Cause returns the text of a [Substitute] that was not sent, less what is meant for a model.
-func Cause(text string) string {
-	return strings.TrimSuffix(strings.TrimPrefix(text, notSentNews+": "), "."+retryAdvice)
-}
-
 // explain tells a model what happened and what to do next.
 func explain(outcome client.Outcome, cause error) string {
 	because := "."
@@ -79,7 +74,12 @@ func CauseIn(reply *wire.Message) string {
 	if wire.Unmarshal(reply.Body.Get("content"), &content) != nil || len(content) == 0 {
 		return ""
 	}
-	_, cause, _ := strings.Cut(content[0].Text, ": ")
+	return Cause(content[0].Text)
+}
+
+// Cause returns the cause in the text of a [Substitute].
+func Cause(text string) string {
+	_, cause, _ := strings.Cut(text, ": ")
 	for _, advice := range []string{rejoinAdvice, checkAdvice, desistAdvice, retryAdvice} {
 		cause = strings.TrimSuffix(cause, "."+advice)
 	}
