@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/holdfast-mcp/holdfast/client"
 	"github.com/holdfast-mcp/holdfast/internal/store"
 )
@@ -46,6 +48,8 @@ type Book struct {
 	store   *store.Store
 	options Options
 	logger  *slog.Logger
+	// complaints keeps an outage, which every call meets, from flooding the log.
+	complaints rate.Sometimes
 
 	keys, tickets           *store.Table // synced
 	claims, requests, tasks *store.Table
@@ -72,15 +76,16 @@ func New(s *store.Store, options Options) *Book {
 	}
 	options.ApprovalTimeout = cmp.Or(max(options.ApprovalTimeout, 0), time.Hour)
 	b := &Book{
-		store:    s,
-		options:  options,
-		logger:   cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		keys:     s.Table("keys", store.TableOptions{Synced: true}),
-		tickets:  s.Table("tickets", store.TableOptions{Synced: true}),
-		claims:   s.Table("claims", store.TableOptions{}),
-		requests: s.Table("requests", store.TableOptions{}),
-		tasks:    s.Table("tasks", store.TableOptions{}),
-		roster:   newRoster(),
+		store:      s,
+		options:    options,
+		logger:     cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		complaints: rate.Sometimes{Interval: 10 * time.Second},
+		keys:       s.Table("keys", store.TableOptions{Synced: true}),
+		tickets:    s.Table("tickets", store.TableOptions{Synced: true}),
+		claims:     s.Table("claims", store.TableOptions{}),
+		requests:   s.Table("requests", store.TableOptions{}),
+		tasks:      s.Table("tasks", store.TableOptions{}),
+		roster:     newRoster(),
 	}
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	b.serving, b.drained = context.WithCancelCause(context.Background())

@@ -182,9 +182,7 @@ func (o *owner) wrote(position uint64, s summary) {
 func (o *owner) writeFailed(err error) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.saving.err == nil {
-		o.book.logger.Warn("a call could not be stored", "server", o.spec.Server, "tool", o.spec.Tool, "error", err)
-	}
+	o.book.complaints.Do(func() { o.book.logger.Warn("calls cannot be stored", "error", err) })
 	o.saving.err = err
 	o.saving.failures++
 	o.showUnsaved()

@@ -11,8 +11,9 @@ import (
 
 const (
 	// maxReaders keeps a crowd of followers out of the queue of NATS's API,
-	// which drops every request in it once there are 10,000.
-	maxReaders = 128
+	// which drops every request in it once there are 10,000. It is small because
+	// a read that timed out stays in that queue, ahead of the lease's own.
+	maxReaders = 24
 
 	batchMessages = 2048
 	batchBytes    = 2 << 20

@@ -18,8 +18,12 @@ var (
 	faults = flag.Int("faults", 20, "how many faults to cause, at about one a second")
 )
 
-// maxInFlight bounds the calls that pile up during an outage.
-const maxInFlight = 1500
+const (
+	// maxInFlight bounds the calls that pile up during an outage.
+	maxInFlight = 500
+	// windDown is kept free before go test's own timeout, which would leave the processes running.
+	windDown = 150 * time.Second
+)
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
@@ -48,30 +52,41 @@ func (s *site) run(lanes ...lane) findings {
 		chaos.Go(func() { s.torment(l, rand.New(rand.NewPCG(*seed, ^uint64(i)))) })
 	}
 	pace := time.Duration(*faults) * time.Second / time.Duration(*calls)
-	each(history, maxInFlight, pace, (*call).make)
+	finished := s.each(history, maxInFlight, pace, (*call).make)
 	chaos.Wait()
+	s.wantFinished(finished)
 	s.note("every call is made, and every fault has healed")
 
 	found := findings{}
 	s.checkComesBack(found)
 	s.checkNothingLeft(found)
-	each(history, 16, 0, (*call).audit)
+	s.wantFinished(s.each(history, 16, 0, (*call).audit))
 	s.checkHistory(history, found)
 	s.report(history)
 	return found
 }
 
-// each runs do for every call, no more than limit at once and one in each pace.
-func each(history []*call, limit int, pace time.Duration, do func(*call)) {
+// each runs do for every call, no more than limit at once and one in each pace. It returns how many it had time for.
+func (s *site) each(history []*call, limit int, pace time.Duration, do func(*call)) (finished int) {
 	var running sync.WaitGroup
+	defer running.Wait()
 	slots, start := make(chan struct{}, limit), time.Now()
 	for i, c := range history {
 		time.Sleep(time.Until(start.Add(time.Duration(i) * pace)))
 		slots <- struct{}{}
+		if deadline, ok := s.Deadline(); ok && time.Until(deadline) < windDown {
+			return i
+		}
 		running.Go(func() {
 			do(c)
 			<-slots
 		})
 	}
-	running.Wait()
+	return len(history)
+}
+
+func (s *site) wantFinished(finished int) {
+	if finished < *calls {
+		s.Fatalf("out of time after %d of %d calls: raise -timeout", finished, *calls)
+	}
 }
