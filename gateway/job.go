@@ -80,11 +80,9 @@ func (g *Gateway) start(p *peer, j *job, order *calls.Launch) *run {
 		return &run{peer: p, runner: g.runTool(handle, j, order)}
 	}
 	return &run{peer: p, runner: p.view.Start(j.spec.Server, pool.Request{
-		Request: client.Request{
-			Method: j.spec.Method, Params: j.Params, Meta: j.tracedMeta(), Owner: j.Owner, Capabilities: j.Capabilities,
-			HeaderParams: j.HeaderParams, LogLevel: j.LogLevel, Limits: client.Relay,
-			FollowTask: j.FollowTask, ResumeTask: order.ServerTask,
-		},
+		Method: j.spec.Method, Params: j.Params, Meta: j.tracedMeta(), Owner: j.Owner, Capabilities: j.Capabilities,
+		HeaderParams: j.HeaderParams, LogLevel: j.LogLevel, Limits: client.Relay,
+		FollowTask: j.FollowTask, ResumeTask: order.ServerTask,
 		Once: order.Approved, Attempt: order.Attempt, MarkRepeats: j.spec.Idempotent,
 	})}
 }

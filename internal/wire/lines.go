@@ -61,7 +61,7 @@ func (r *LineReader) line() ([]byte, error) {
 			line = bytes.TrimRight(line, "\r\n")
 		}
 		switch {
-		case len(line) > r.limit && !(more && len(line) == r.limit+1 && line[r.limit] == '\r'):
+		case len(line) > r.limit && (!more || len(line) != r.limit+1 || line[r.limit] != '\r'):
 			return nil, r.skip(line, more)
 		case more:
 		case err == nil || len(line) > 0 && errors.Is(err, io.EOF):

@@ -22,9 +22,9 @@ type Object []Member
 
 // Get returns a member's value, or nil.
 func (o Object) Get(name string) Raw {
-	for i := len(o) - 1; i >= 0; i-- {
-		if o[i].Name == name {
-			return o[i].Value
+	for _, v := range slices.Backward(o) {
+		if v.Name == name {
+			return v.Value
 		}
 	}
 	return nil
