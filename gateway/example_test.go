@@ -156,7 +156,7 @@ func serve(options gateway.Options) (g *gateway.Gateway, conn *client.Conn, stop
 		cancel()
 		<-stopped
 		server.Close()
-		os.RemoveAll(options.StateDir)
+		_ = os.RemoveAll(options.StateDir)
 	}
 }
 

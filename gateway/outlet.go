@@ -126,5 +126,5 @@ func writeJSON(w http.ResponseWriter, status int, body []byte) {
 		defer limitWrite(http.NewResponseController(w), len(body))()
 	}
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // there is nobody to tell
+	_, _ = w.Write(body) //nolint:gosec // it is JSON, and says so; of an error there is nobody to tell
 }

@@ -42,7 +42,7 @@ func (f AuthenticatorFunc) Authenticate(r *http.Request, method string, body []b
 }
 
 // Denial is an Authenticator's refusal.
-type Denial struct {
+type Denial struct { //nolint:errname // it is a verdict first, and an error only to be returned as one
 	Status    int    // 401 or 403
 	Challenge string // the WWW-Authenticate header, if any
 	Message   string // shown to the caller

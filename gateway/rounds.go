@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/client"
@@ -125,8 +126,15 @@ func (x *exchange) continueRound(ctx context.Context, j *job, catalog *pool.Cata
 		if catalog.Server.Era == client.StatelessEra {
 			return false, nil
 		}
-		j.Params = j.Params.Without("inputResponses", "requestState") // all that an older server asked for was a visit to a page
-		return sealed != "", errBadState
+		if sealed != "" {
+			return true, errBadState
+		}
+		// All that an older server can have asked for is a visit to a page, without which it would only ask again.
+		if slices.ContainsFunc(j.Params.Object("inputResponses"), declined) {
+			return true, notSent(errors.New("the user declined to open the page that the server needs"))
+		}
+		j.Params = j.Params.Without("inputResponses", "requestState")
+		return false, nil
 	}
 
 	state, ok := x.g.sealer.open(sealed, x.binding())
@@ -154,6 +162,11 @@ func (x *exchange) continueRound(ctx context.Context, j *job, catalog *pool.Cata
 
 // claimRound uses a requestState up. Under the call's idempotency key a round may come again, as it
 // does when its stream breaks: it joins the call, which ignores the answers that it has had.
+func declined(response wire.Member) bool {
+	result, _ := wire.ParseObject(response.Value)
+	return result.Text("action") == "decline" || result.Text("action") == "cancel"
+}
+
 func (x *exchange) claimRound(ctx context.Context, state roundState, key string) (*calls.Call, error) {
 	call, err := x.g.book.Find(ctx, x.peer.principal, state.Call)
 	if err == nil && key != "" && key == call.Spec().Key {

@@ -43,7 +43,8 @@ func newSealer(ctx context.Context, s *store.Store) (sealer, error) {
 
 // seal makes a state that opens only with the same binding.
 func (s sealer) seal(state roundState, binding []byte) string {
-	return statePrefix + base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, wire.Marshal(state), binding))
+	sealed := s.aead.Seal(nil, nil, wire.Marshal(state), binding) //nolint:gosec // this AEAD draws its own nonce
+	return statePrefix + base64.RawURLEncoding.EncodeToString(sealed)
 }
 
 func (s sealer) open(sealed string, binding []byte) (state roundState, ok bool) {

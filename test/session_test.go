@@ -183,3 +183,16 @@ func TestOnlyTheClientThatWasAskedCanAnswer(t *testing.T) {
 	asked.Post(answer + `"decline"}}`)
 	w.WantIn((<-result).Text(), "decline")
 }
+
+func TestDecliningAPageDoesNotCallTheToolAgain(t *testing.T) {
+	w := rig.New(t)
+	c := w.Connect(w.Front(testserver.Script{}).URL, rig.Stateless)
+	answer := func(action string) rig.Message {
+		params := rig.CallParams("effect", rig.Object{"key": action})
+		params["inputResponses"] = rig.Object{"url1": rig.Object{"action": action}}
+		return c.Request("tools/call", params)
+	}
+	w.WantOutcome(answer("decline"), "not_sent")
+	w.WantText(answer("accept"), "done accept")
+	w.WantRuns("decline", 0)
+}

@@ -101,7 +101,9 @@ func routes(g *gateway.Gateway) http.Handler {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.MarshalWrite(w, held)
+		if err := json.MarshalWrite(w, held); err != nil {
+			log.Print(err)
+		}
 	})
 	desk.HandleFunc("POST /approvals/{ticket}", func(w http.ResponseWriter, r *http.Request) {
 		_, err := g.Decide(r.Context(), gateway.PrincipalOf(r.Context()), r.PathValue("ticket"), gateway.Verdict{Approve: true})

@@ -29,7 +29,8 @@ func readEditor(ctx context.Context, editor io.Reader, messages chan<- queued) {
 		switch envelope.Text("method") {
 		case "session/cancel", "session/close", "$/cancel_request":
 			hurry()
-			patience, hurry = context.WithCancel(ctx)
+			next, cancel := context.WithCancel(ctx)
+			patience, hurry = next, cancel
 		}
 		select {
 		case messages <- queued{line, envelope, patience}:

@@ -57,6 +57,9 @@ func (a *app) runImport(ctx context.Context, f importFlags) error {
 	if err != nil {
 		return err
 	}
+	if program, _ := os.Executable(); strings.Contains(program, string(filepath.Separator)+"go-build") && !f.Undo && !f.dryRun {
+		return errors.New("under `go run`, holdfast has no lasting path to give your clients: run `go install ./cmd/holdfast`, then `holdfast import`")
+	}
 	im, err := newImporter(dir)
 	if err != nil {
 		return err

@@ -145,7 +145,8 @@ func TestEventReader(t *testing.T) {
 }
 
 func TestHeaderEncoding(t *testing.T) {
-	for text, wrapped := range map[string]bool{"us-west1": false, "": false, "世界": true, " padded": true, "a\r\nb": true, "=?base64?x?=": true} {
+	for i, text := range []string{"us-west1", "", "世界", " padded", "a\r\nb", "=?base64?x?="} {
+		wrapped := i > 1
 		encoded := EncodeHeader(text)
 		if decoded, ok := DecodeHeader(encoded); !ok || decoded != text || (encoded != text) != wrapped {
 			t.Errorf("%q became %q, then %q", text, encoded, decoded)
