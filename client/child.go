@@ -2,6 +2,7 @@ package client
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"strings"
 	"sync"
@@ -97,16 +98,29 @@ func (ch *child) awaitEnd(stdout, stderr <-chan struct{}) {
 
 func (ch *child) readStderr() {
 	in := bufio.NewReaderSize(ch.process.Stderr, maxLogLine)
-	for {
-		line, _, err := in.ReadLine() // a long line comes in parts
+	for midLine := false; ; {
+		line, more, err := in.ReadLine()
 		if err != nil {
 			return
 		}
-		ch.mu.Lock()
-		ch.tail = append(append(ch.tail, line...), '\n')
-		ch.tail = ch.tail[max(0, len(ch.tail)-tailBytes):]
-		ch.mu.Unlock()
-		ch.conn.log(string(line))
+		if !midLine { // a later part may begin inside a secret, which no mask would then find
+			ch.remember(line)
+			ch.conn.log(string(line))
+		}
+		midLine = more
+	}
+}
+
+// remember adds a line to the tail. That holds only whole lines, since a secret that is cut cannot be masked.
+func (ch *child) remember(line []byte) {
+	if len(line) >= tailBytes {
+		line = []byte("[a long line]")
+	}
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	ch.tail = append(append(ch.tail, line...), '\n')
+	for len(ch.tail) > tailBytes {
+		_, ch.tail, _ = bytes.Cut(ch.tail, []byte("\n"))
 	}
 }
 

@@ -52,8 +52,8 @@ type Config struct {
 	// must not block.
 	OnNotification func(*Message)
 	// OnLog receives the server's standard error, and whatever on its standard
-	// output is not a message, a line at a time. It must not block, and may be
-	// called from several goroutines at once.
+	// output is not a message, a line at a time, cut to 8 KiB. It must not block,
+	// and may be called from several goroutines at once.
 	OnLog func(line string)
 
 	// MaxMessageBytes limits one message from the server. Zero stands for

@@ -98,8 +98,8 @@ type driver struct {
 	host   Host
 	fail   context.CancelCauseFunc
 	asking sync.WaitGroup
-	// withdraw ends the wait for a question's answer, by its key. Only Drive's goroutine uses the map.
-	withdraw map[string]context.CancelFunc
+	// waits ends the wait for a question's answer, by its key. Only Drive's goroutine uses the map.
+	waits map[string]context.CancelFunc
 }
 
 func (d *driver) handle(ctx context.Context, event Event) {
@@ -109,22 +109,28 @@ func (d *driver) handle(ctx context.Context, event Event) {
 	case event.Task != nil && d.host.OnTask != nil:
 		d.host.OnTask(event.Task)
 	case m != nil && m.Method == wire.Cancelled:
-		if withdraw := d.withdraw[m.Body.Text("requestId")]; withdraw != nil {
-			withdraw()
-		}
+		d.withdraw(m.Body.Text("requestId"))
 	case m != nil && d.host.Notify != nil:
 		d.host.Notify(m)
 	}
 }
 
+func (d *driver) withdraw(key string) {
+	if end := d.waits[key]; end != nil {
+		end()
+		delete(d.waits, key)
+	}
+}
+
 // ask puts a challenge's questions to the host, in the order of their keys, and sends the answers.
 func (d *driver) ask(ctx context.Context, questions map[string]Question) {
-	if d.withdraw == nil {
-		d.withdraw = map[string]context.CancelFunc{}
+	if d.waits == nil {
+		d.waits = map[string]context.CancelFunc{}
 	}
 	wanted := map[string]context.Context{}
 	for key := range questions {
-		wanted[key], d.withdraw[key] = context.WithCancel(ctx)
+		d.withdraw(key) // a repeated call uses its keys again, and an old answer must not serve a new question
+		wanted[key], d.waits[key] = context.WithCancel(ctx)
 	}
 	d.asking.Go(func() {
 		answers, err := d.collect(questions, wanted)

@@ -15,8 +15,10 @@ const (
 
 // Listing is all the pages of one of a server's lists.
 type Listing struct {
-	// Items holds the entries that are objects; any other is left out.
+	// Items holds the entries that are objects.
 	Items []Object
+	// Skipped counts those that are not.
+	Skipped int
 	// First is the first page less its items and cursor. It has the cache hints, if any.
 	First Object
 }
@@ -40,14 +42,16 @@ func (c *Conn) List(ctx context.Context, method, name string) (*Listing, error) 
 		if params == nil {
 			listing.First = page.Body.Without(name, "nextCursor")
 		}
-		items, before := page.Body.Get(name), len(listing.Items)
+		items := page.Body.Get(name)
 		if pages[string(items)] { // the server ignores the cursor
 			return &listing, nil
 		}
-		if err := listing.add(items); err != nil {
+		objects, skipped, err := objectsIn(items)
+		if err != nil {
 			return nil, fmt.Errorf("the %s in the server's answer to %s are not a list", name, method)
 		}
-		pages[string(items)] = len(listing.Items) > before // empty pages are all alike
+		listing.Items, listing.Skipped = append(listing.Items, objects...), listing.Skipped+skipped
+		pages[string(items)] = len(objects)+skipped > 0 // empty pages are all alike
 		cursor := page.Body.Text("nextCursor")
 		if cursor == "" || cursors[cursor] {
 			return &listing, nil
@@ -57,17 +61,18 @@ func (c *Conn) List(ctx context.Context, method, name string) (*Listing, error) 
 	return nil, fmt.Errorf("the server's %s has more than %d pages or %d MiB", method, maxPages, maxListingBytes>>20)
 }
 
-func (l *Listing) add(items Raw) error {
+// objectsIn returns the objects in an array, which may be absent, and how many other values it has.
+func objectsIn(array Raw) (objects []Object, skipped int, err error) {
 	var values []Raw
-	if items != nil {
-		if err := wire.Unmarshal(items, &values); err != nil {
-			return err
+	if array != nil {
+		if err := wire.Unmarshal(array, &values); err != nil {
+			return nil, 0, err
 		}
 	}
 	for _, value := range values {
-		if item, err := wire.ParseObject(value); err == nil {
-			l.Items = append(l.Items, item)
+		if object, err := wire.ParseObject(value); err == nil {
+			objects = append(objects, object)
 		}
 	}
-	return nil
+	return objects, len(values) - len(objects), nil
 }

@@ -26,6 +26,9 @@ func (c *Conn) Tools(ctx context.Context) ([]Tool, error) {
 	if err != nil {
 		return nil, err
 	}
+	if listing.Skipped > 0 {
+		c.log(fmt.Sprintf("left out the tools that are not objects (%d)", listing.Skipped))
+	}
 	var tools []Tool
 	headers := map[string][]HeaderParam{}
 	for _, item := range listing.Items {
@@ -113,12 +116,12 @@ func ParseToolResult(reply *Message) (*ToolResult, error) {
 	if reply.Kind == wire.Failure {
 		return nil, reply.Err()
 	}
-	var content Listing
-	if content.add(reply.Body.Get("content")) != nil {
+	content, _, err := objectsIn(reply.Body.Get("content"))
+	if err != nil {
 		return nil, &OutcomeError{Outcome: Unknown, Cause: errors.New("the content of the tool's result is not a list")}
 	}
 	result := &ToolResult{
-		Content:    content.Items,
+		Content:    content,
 		Structured: reply.Body.Get("structuredContent"),
 		IsError:    reply.Body.Get("isError").Kind() == 't',
 		Message:    reply,

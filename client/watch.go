@@ -160,7 +160,7 @@ func (w *Watch) persist(caller context.Context, work func(context.Context) error
 		}
 		w.unsubscribe()
 	}
-	if len(w.tasks) > 0 && errors.Is(w.err, io.EOF) {
+	if len(w.tasks) > 0 && errors.Is(w.err, io.EOF) && !isHostError(w.err) {
 		// A connection's end must not pass for that of the tasks.
 		w.err = fmt.Errorf("%w after %d reconnects: the server hung up", ErrWatchLost, w.reconnects)
 	}
@@ -169,7 +169,7 @@ func (w *Watch) persist(caller context.Context, work func(context.Context) error
 
 // mayPass reports whether a new try could end otherwise than with err.
 func (w *Watch) mayPass(err error) bool {
-	if w.conn.Err() != nil {
+	if w.conn.Err() != nil || isHostError(err) {
 		return false
 	}
 	if refusal, ok := errors.AsType[*ServerError](err); ok {

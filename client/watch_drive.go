@@ -21,7 +21,7 @@ func (w *Watch) Drive(ctx context.Context, host Host) error {
 			w.asking = ""
 		}
 		task, err := w.Next(ctx)
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) && !isHostError(err) {
 			return nil
 		}
 		if err != nil {
@@ -54,9 +54,19 @@ func (w *Watch) answer(ctx context.Context, host Host) error {
 	case movedOn:
 		return nil
 	case call.left:
-		return causeOf(err) // the host's doing, which no reconnect would mend
+		return hostError{causeOf(err)}
 	}
 	return err
+}
+
+// A hostError is the host's doing. Whatever it wraps, it says nothing about the watch's connection.
+type hostError struct{ error }
+
+func (e hostError) Unwrap() error { return e.error }
+
+func isHostError(err error) bool {
+	_, is := errors.AsType[hostError](err)
+	return is
 }
 
 // A bystander follows a task that is not its own to cancel.

@@ -229,9 +229,10 @@ func TestDriveDoesNotRepeatAnAnswerWhoseReceiptWasLost(t *testing.T) {
 }
 
 func TestDriveEndsWithItsHostAndCancelsNothing(t *testing.T) {
-	errBusy := errors.New("busy")
+	errBusy := &OutcomeError{Outcome: NotSent} // as from a call that the host made to find its answer
 	for want, ask := range map[error]func(context.Context, *Watch) (Answer, error){
 		errBusy:          func(context.Context, *Watch) (Answer, error) { return Answer{}, errBusy },
+		io.EOF:           func(context.Context, *Watch) (Answer, error) { return Answer{}, io.EOF },
 		ErrInvalidAnswer: func(context.Context, *Watch) (Answer, error) { return Answer{Result: Raw(`{}`)}, nil },
 		ErrClosed: func(ctx context.Context, w *Watch) (Answer, error) {
 			w.Close()

@@ -85,8 +85,14 @@ func (ts *Toolset) Add[In, Out any](tool Tool, f func(context.Context, *ToolCall
 	}
 }
 
+// byteSchemas describe the slices of bytes, which are not encoded as lists of numbers.
+var byteSchemas = map[reflect.Type]*jsonschema.Schema{
+	reflect.TypeFor[[]byte]():   {Type: "string", ContentEncoding: "base64"},
+	reflect.TypeFor[wire.Raw](): {},
+}
+
 func mustSchema[T any]() *jsonschema.Resolved {
-	schema, err := jsonschema.For[T](nil)
+	schema, err := jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: byteSchemas})
 	if err != nil {
 		panic(fmt.Sprintf("gateway: %v", err))
 	}
@@ -100,7 +106,7 @@ func mustSchema[T any]() *jsonschema.Resolved {
 // outputSchema takes back the null that the library allows a slice: this encoder writes a nil one as [].
 func outputSchema[T any]() *jsonschema.Schema {
 	schema := mustSchema[T]().Schema()
-	if reflect.TypeFor[T]().Kind() == reflect.Slice {
+	if reflect.TypeFor[T]().Kind() == reflect.Slice && schema.Items != nil {
 		schema.Type, schema.Types = "array", nil
 	}
 	return schema
@@ -126,8 +132,13 @@ func (ts *Toolset) catalog(info wire.Raw) *pool.Catalog {
 	return pool.NewCatalog(server, ts.items)
 }
 
-// Public marks an error of a tool as one that its caller may read.
-func Public(err error) error { return publicError{err} }
+// Public marks an error of a tool as one that its caller may read. Nil stays nil.
+func Public(err error) error {
+	if err == nil {
+		return nil
+	}
+	return publicError{err}
+}
 
 type publicError struct{ error }
 

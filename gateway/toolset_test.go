@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -79,6 +80,20 @@ func TestSchemasAreDerivedAndArgumentsValidated(t *testing.T) {
 	}
 }
 
+func TestBytesAndRawJSONHaveTheSchemasOfTheirEncodings(t *testing.T) {
+	type file struct {
+		Data   []byte         `json:"data"`
+		Labels jsontext.Value `json:"labels"`
+	}
+	w := rig.New(t)
+	tools := &gateway.Toolset{Name: "files"}
+	tools.Add(gateway.Tool{Name: "put"}, func(_ context.Context, _ *gateway.ToolCall, f file) (string, error) {
+		return string(f.Data) + " " + string(f.Labels), nil
+	})
+	_, url, _ := mount(w, gateway.Options{Toolsets: []*gateway.Toolset{tools}})
+	w.WantText(w.Connect(url).Call("put", rig.Object{"data": "dGVh", "labels": rig.Object{"hot": true}}), `tea {"hot":true}`)
+}
+
 func TestOnlyPublicErrorsReachTheCaller(t *testing.T) {
 	w := rig.New(t)
 	options := shop(func(_ context.Context, _ *gateway.ToolCall, o order) (string, error) {
@@ -87,6 +102,8 @@ func TestOnlyPublicErrorsReachTheCaller(t *testing.T) {
 			panic("private panic")
 		case "internal":
 			return "", errors.New("private error")
+		case "water":
+			return "bought", gateway.Public(nil)
 		}
 		return "", gateway.Public(errors.New("sold out"))
 	})
@@ -102,6 +119,7 @@ func TestOnlyPublicErrorsReachTheCaller(t *testing.T) {
 		}
 	}
 	w.WantText(c.Call("buy", rig.Object{"item": "tea"}), "sold out")
+	w.WantText(c.Call("buy", rig.Object{"item": "water"}), "bought")
 	logged, err := os.ReadFile(log.Name())
 	w.Must(err)
 	w.WantIn(string(logged), "private panic", "private error")

@@ -124,6 +124,16 @@ func TestTimeoutAndCancelTellTheServerAndLeaveItRunning(t *testing.T) {
 	})
 }
 
+func TestCallTimeoutMayBeLongerThanTheClientsDefault(t *testing.T) {
+	bubble(t, pool.Options{}, func(t *testing.T, p *pool.Pool, f *fake) {
+		server := f.server()
+		server.CallTimeout = 2 * time.Hour
+		_, err := callTool(t.Context(), viewOf(t, p, pool.ViewOptions{}, server), "work", args{"seconds": 3600})
+		must(t, err)
+		want(t, "waited", time.Since(f.began), time.Hour)
+	})
+}
+
 func TestCancelWakesACallThatWaitsForItsServer(t *testing.T) {
 	bubble(t, pool.Options{}, func(t *testing.T, p *pool.Pool, f *fake) {
 		release := f.hold()

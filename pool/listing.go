@@ -130,6 +130,9 @@ func (in *instance) fetch(ctx context.Context, l list) listed {
 		result.hint.CacheScope = "public"
 	}
 	result.items, result.dropped = l.parse(listing.Items)
+	if listing.Skipped > 0 {
+		result.dropped = append(result.dropped, fmt.Sprintf("entries that are not objects were dropped from %s (%d)", l.method, listing.Skipped))
+	}
 	return result
 }
 

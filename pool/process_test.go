@@ -123,6 +123,20 @@ func TestFailedStartQuotesStderrWithoutSecrets(t *testing.T) {
 	}
 }
 
+func TestSecretThatALimitWouldCutShowsNoPart(t *testing.T) {
+	t.Parallel()
+	// The end of stderr is its last 2 KiB, and a line is read 8 KiB at a time.
+	const script = `printf '%8186s%s\n%s\n%2028s\nlast words\n' '' "$API_KEY" "$API_KEY" '' >&2; exit 7`
+	p := run(t, pool.Options{})
+	v := viewOf(t, p, pool.ViewOptions{}, pool.Server{
+		Name: "s", Command: "/bin/sh", Args: []string{"-c", script}, Env: []string{"API_KEY=k-4f9a81c2d7e6"},
+	})
+	wantError(t, v, "echo", nil, client.ErrNotSent, "last words")
+	if shown := fmt.Sprint(status(t, p).LastFailure, logs(t, p)); strings.Contains(shown, "d7e6") {
+		t.Errorf("status and logs show %s", strings.Fields(shown))
+	}
+}
+
 func TestStartThatIsKilledGetsABoundedSecondTry(t *testing.T) {
 	t.Parallel()
 	for kills, want := range map[int]error{2: nil, 1000: client.ErrNotSent} {
@@ -225,6 +239,7 @@ func TestOddListsStillMakeACatalog(t *testing.T) {
 		RawTools: []string{
 			`{"inputSchema":{"type":"object"}}`,
 			`{"name":"shapeless"}`,
+			`"bare"`,
 			`{"name":"numbered","description":7,"inputSchema":{"type":"object"}}`,
 			`{"name":"sparse","description":null,"inputSchema":{"type":"object","required":null,"default":null}}`,
 			`{"name":"mirrored","inputSchema":{"type":"object","properties":{"a":{"type":"string","x-mcp-header":"no good"}}}}`,
@@ -236,7 +251,7 @@ func TestOddListsStillMakeACatalog(t *testing.T) {
 	}
 	want(t, "a tool with nulls", string(got.Tool("sparse").Definition.Raw()), `{"name":"sparse","inputSchema":{"type":"object","default":null}}`)
 	reported := strings.Join(status(t, p).Dropped, "\n")
-	for _, want := range []string{"has no name", "shapeless", "numbered", "mirrored"} {
+	for _, want := range []string{"has no name", "shapeless", "numbered", "mirrored", "not objects were dropped from tools/list (1)"} {
 		if !strings.Contains(reported, want) {
 			t.Errorf("%q is missing from the report:\n%s", want, reported)
 		}

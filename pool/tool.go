@@ -19,7 +19,9 @@ func (v *View) CallTool(ctx context.Context, server, tool string, arguments any,
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, &client.OutcomeError{Outcome: client.NotSent, Cause: err}
 	}
-	request.Owner, request.FollowTask = v.id, true
+	limits := client.DefaultLimits()
+	limits.Timeout = 0 // the server's CallTimeout takes its place
+	request.Owner, request.FollowTask, request.Limits = v.id, true, &limits
 	if host.Notify != nil {
 		request.Meta = client.Object{{Name: wire.MetaProgressToken, Value: wire.Quote(tool)}}
 	}
