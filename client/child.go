@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/internal/process"
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 )
 
 const (
@@ -54,17 +55,17 @@ func (ch *child) measure(size int) {
 
 func (ch *child) run() {
 	p := ch.process
-	stdout := background(func() { _ = ch.read(p.Stdout, ch.measure) })
-	stderr := background(ch.readStderr)
+	stdout := wait.Background(func() { _ = ch.read(p.Stdout, ch.measure) })
+	stderr := wait.Background(ch.readStderr)
 	ch.awaitEnd(stdout, stderr)
 
 	writing := ch.out.close()
 	if errors.Is(ch.conn.Err(), ErrClosed) {
-		within(flushWait, writing)
+		wait.Within(flushWait, writing)
 	}
 	p.Stop()
 	// If stdout stays open, a process that left the group may also hold stdin, and read it yet.
-	if within(goneWait, p.Gone()) && within(drainWait, stdout) && within(drainWait, writing) {
+	if wait.Within(goneWait, p.Gone()) && wait.Within(drainWait, stdout) && wait.Within(drainWait, writing) {
 		unread, _ := p.Unread()
 		ch.conn.failAll(func(x *exchange) bool { return ch.out.wasRead(x, unread) })
 	} else {
@@ -72,7 +73,7 @@ func (ch *child) run() {
 	}
 
 	<-p.Gone()
-	within(stderrWait, stderr)
+	wait.Within(stderrWait, stderr)
 	p.Close()
 	<-stdout
 	<-stderr
@@ -86,11 +87,11 @@ func (ch *child) awaitEnd(stdout, stderr <-chan struct{}) {
 		return
 	case <-ch.process.Exited():
 	case <-stdout:
-		within(exitWait, ch.process.Exited())
+		wait.Within(exitWait, ch.process.Exited())
 	}
-	within(stderrWait, stderr)
+	wait.Within(stderrWait, stderr)
 	exit := &ExitError{Stderr: ch.stderr()}
-	if isClosed(ch.process.Exited()) {
+	if wait.IsClosed(ch.process.Exited()) {
 		exit.Status = ch.process.ExitStatus()
 	}
 	ch.conn.end(exit)

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -94,7 +95,7 @@ func (c *Conn) Gone() <-chan struct{} { return c.gone }
 // waits a few seconds at most for them to be gone.
 func (c *Conn) Close() {
 	c.end(ErrClosed)
-	within(closeWait, c.gone)
+	wait.Within(closeWait, c.gone)
 }
 
 // Ping returns nil if the server answers at all, even with an error.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -96,7 +97,7 @@ func (h *handshake) attempt(ctx context.Context) (*Conn, *ConnectError) {
 		c.end(err)
 		return nil, &ConnectError{Cause: err}
 	}
-	c.gone = background(c.run)
+	c.gone = wait.Background(c.run)
 	h.conn = c
 	err := h.run(ctx)
 	if err == nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"sync"
+
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 )
 
 var errTakenBack = errors.New("the request was taken back")
@@ -52,7 +54,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	switch {
 	case len(u.rest) == 0:
 		return 0, io.EOF
-	case u.body != u || isClosed(u.cancelled):
+	case u.body != u || wait.IsClosed(u.cancelled):
 		return 0, errTakenBack
 	}
 	n := copy(p, u.rest)

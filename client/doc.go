@@ -7,6 +7,9 @@
 // with [Conn.Start] and [Operation.Next]. A Conn does not restart its server:
 // package pool does that.
 //
+// A call that outlasts its program becomes a task. [Conn.Watch] follows tasks by
+// their ids, and a [Checkpoint] lets another process [Resume] such a watch.
+//
 // It keeps these guarantees:
 //
 //   - At most once. A request is sent again only with proof that it did not run:

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -139,7 +140,7 @@ func (d *driver) ask(ctx context.Context, questions map[string]Question) {
 			return
 		}
 		maps.DeleteFunc(answers, func(key string, _ Answer) bool { return wanted[key].Err() != nil })
-		if len(answers) > 0 || len(questions) == 0 && sleep(ctx, statePause) {
+		if len(answers) > 0 || len(questions) == 0 && wait.Sleep(ctx, statePause) {
 			// If the call has ended or the question was withdrawn meanwhile, Next has the news.
 			if err := d.call.Answer(answers); errors.Is(err, ErrInvalidAnswer) && !errors.Is(err, errNotOpen) {
 				d.fail(err)

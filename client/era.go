@@ -28,3 +28,5 @@ type ServerInfo struct {
 	Info         Raw    `json:"info,omitzero"`         // the server's name and version
 	Instructions string `json:"instructions,omitzero"`
 }
+
+func (s ServerInfo) offersTasks() bool { return s.Era == StatelessEra && hasTasks(s.Capabilities) }

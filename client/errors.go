@@ -87,7 +87,9 @@ func (e *ConnectError) Killed() bool { return e.ExitStatus == "signal: killed" }
 // Gone is closed once no process of the failed attempt is left.
 func (e *ConnectError) Gone() <-chan struct{} {
 	if e.gone == nil {
-		return alreadyClosed
+		nothing := make(chan struct{})
+		close(nothing)
+		return nothing
 	}
 	return e.gone
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -86,7 +87,7 @@ func (r *remote) followAnswer(ctx context.Context, x *exchange, body io.Reader) 
 	var mark bookmark
 	err := r.readEvents(r.events(body), x, &mark)
 	for failures := 0; err != nil && mark.id != "" && x.era == SessionEra && failures < resumeTries; {
-		if _, tooLarge := errors.AsType[*wire.TooLargeError](err); tooLarge || isFinalRefusal(err) || !sleep(ctx, mark.delay()<<failures) {
+		if _, tooLarge := errors.AsType[*wire.TooLargeError](err); tooLarge || isFinalRefusal(err) || !wait.Sleep(ctx, mark.delay()<<failures) {
 			break
 		}
 		var resumed io.ReadCloser
@@ -148,7 +149,7 @@ func (r *remote) keepSharedStream(tried func()) {
 		default:
 			mark.id = ""
 		}
-		if !sleep(ctx, max(pace.after(opened), min(mark.retry, longestRetry))) {
+		if !wait.Sleep(ctx, max(pace.after(opened), min(mark.retry, longestRetry))) {
 			return
 		}
 	}

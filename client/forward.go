@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -26,7 +27,7 @@ func Forward(ctx context.Context, cfg Config, rwc io.ReadWriteCloser) (*Conn, er
 	c := newConn(cfg)
 	f := forwarded{&dialled{conn: c, rwc: rwc}}
 	f.out.w, f.out.broken, f.out.distant, c.link = rwc, f.lost, true, f
-	c.gone = background(c.run)
+	c.gone = wait.Background(c.run)
 
 	reply, err := c.ask(ctx, wire.DescribeServer, nil)
 	if err == nil {
@@ -36,7 +37,7 @@ func Forward(ctx context.Context, cfg Config, rwc io.ReadWriteCloser) (*Conn, er
 		c.end(ErrClosed)
 		return nil, &ConnectError{Cause: err, gone: c.gone}
 	}
-	c.offersTasks = c.server.Era == StatelessEra && hasTasks(c.server.Capabilities)
+	c.offersTasks = c.server.offersTasks()
 	return c, nil
 }
 
@@ -56,14 +57,14 @@ func (f forwarded) request(x *exchange, m *Message) {
 
 func (f forwarded) run() {
 	var farewell *wire.Farewell
-	reading := background(func() {
+	reading := wait.Background(func() {
 		var err error
 		farewell, err = f.read()
 		f.lost(err)
 	})
 	<-f.conn.Done()
 	writing := f.out.close()
-	within(flushWait, writing)
+	wait.Within(flushWait, writing)
 	_ = f.rwc.Close()
 	<-reading
 	<-writing

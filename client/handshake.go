@@ -65,7 +65,7 @@ func (h *handshake) run(ctx context.Context) error {
 		return v.err
 	}
 	c := h.conn
-	c.server, c.offersTasks = v.server, v.server.Era == StatelessEra && hasTasks(v.server.Capabilities)
+	c.server, c.offersTasks = v.server, v.server.offersTasks()
 	if c.server.Era == StatelessEra {
 		c.listenForChanges(ctx)
 	} else if err := c.link.beginSession(ctx, c.server.Version); err != nil {

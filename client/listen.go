@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -132,7 +133,7 @@ func (c *Conn) listen(filter Object, onGap func()) *listener {
 	ctx, stop := context.WithCancel(c.open)
 	l := &listener{stop: stop, settled: make(chan struct{})}
 	settle := func(err error) (first bool) {
-		if first = !isClosed(l.settled); first {
+		if first = !wait.IsClosed(l.settled); first {
 			l.err = err
 			close(l.settled)
 		}
@@ -152,7 +153,7 @@ func (c *Conn) listen(filter Object, onGap func()) *listener {
 			_, err := c.Do(ctx, request, Host{Notify: onNotification})
 			settle(err)
 			refusal, refused := errors.AsType[*ServerError](err)
-			if refused && refusal.Code == wire.CodeMethodNotFound || !sleep(ctx, pace.after(opened)) {
+			if refused && refusal.Code == wire.CodeMethodNotFound || !wait.Sleep(ctx, pace.after(opened)) {
 				return
 			}
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 )
 
 // pass binds an operation to the token that it opened with. A nil pass binds nothing.
@@ -33,7 +35,7 @@ func (p *pass) present(ctx context.Context, credentials Credentials) (Token, err
 		token = p.hold(&fresh)
 	}
 	switch {
-	case isClosed(token.Revoked):
+	case wait.IsClosed(token.Revoked):
 		return Token{}, ErrTokenRevoked
 	case !token.Expiry.IsZero() && !time.Now().Before(token.Expiry):
 		return Token{}, ErrTokenExpired
@@ -67,7 +69,7 @@ func (p *pass) watch(token *Token, stop <-chan struct{}) {
 	case <-token.Revoked:
 		cause = ErrTokenRevoked
 	}
-	if !isClosed(stop) {
+	if !wait.IsClosed(stop) {
 		p.lapse(cause)
 	}
 }

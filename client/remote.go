@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -62,9 +63,9 @@ func (r *remote) run() {
 		grace = closeGrace
 	}
 	idle := r.crew.dismiss()
-	within(grace, idle)
+	wait.Within(grace, idle)
 	r.hangUp(r.conn.Err())
-	within(drainWait, idle)
+	wait.Within(drainWait, idle)
 	r.conn.failAll(func(x *exchange) bool { return x.delivery.seal() })
 	if closed && r.session.Load() != nil {
 		r.deleteSession()

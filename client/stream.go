@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -76,17 +77,17 @@ func (d *dialled) lost(err error) {
 }
 
 func (d *dialled) run() {
-	reading := background(func() { d.lost(d.read(d.rwc, func(int) {})) })
+	reading := wait.Background(func() { d.lost(d.read(d.rwc, func(int) {})) })
 	<-d.conn.Done()
 	writing := d.out.close()
 	if errors.Is(d.conn.Err(), ErrClosed) {
-		within(flushWait, writing)
+		wait.Within(flushWait, writing)
 	} else {
-		within(flushWait, reading) // answers may have come before a write failed
+		wait.Within(flushWait, reading) // answers may have come before a write failed
 	}
 	_ = d.rwc.Close()
-	within(drainWait, reading)
+	wait.Within(drainWait, reading)
 	// A stream's failed write may still have arrived, so only what never began to leave is not sent.
 	d.conn.failAll(d.out.withdraw)
-	within(drainWait, writing)
+	wait.Within(drainWait, writing)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -140,7 +141,7 @@ func (w *Watch) persist(caller context.Context, work func(context.Context) error
 	defer context.AfterFunc(w.open, cancel)()
 	for w.err == nil {
 		err := ErrClosed
-		if w.open.Err() == nil && sleep(ctx, time.Until(w.reconnectAt)) {
+		if w.open.Err() == nil && wait.Sleep(ctx, time.Until(w.reconnectAt)) {
 			err = work(ctx)
 		}
 		switch {

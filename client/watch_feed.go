@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -93,7 +94,7 @@ func (f *taskFeed) acknowledgement(ctx context.Context) ([]string, error) {
 // next returns the next task that the server pushes, or nil at the deadline if there is one.
 func (f *taskFeed) next(ctx context.Context, deadline time.Time) (*Task, error) {
 	if f.op == nil {
-		sleep(ctx, time.Until(deadline))
+		wait.Sleep(ctx, time.Until(deadline))
 		return nil, ctx.Err()
 	}
 	waiting := ctx

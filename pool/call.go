@@ -112,7 +112,7 @@ func (c *Call) Next(ctx context.Context) (client.Event, error) {
 		case interrupted(ctx, err):
 			return client.Event{}, err
 		case err != nil:
-			if marker := c.recover(err); marker != nil {
+			if marker := c.afterLoss(err); marker != nil {
 				return client.Event{Notification: marker}, nil
 			}
 		}

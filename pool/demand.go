@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 )
 
 const (
@@ -36,7 +38,7 @@ func (c *connection) demand() error {
 
 // ready returns the instance that takes calls, or nil.
 func (c *connection) ready() *instance {
-	if c.live == nil || isClosed(c.live.done) {
+	if c.live == nil || wait.IsClosed(c.live.done) {
 		return nil
 	}
 	return c.live
@@ -101,7 +103,7 @@ func (w *waiter) await(ctx context.Context, satisfied func(*link) (bool, error))
 // press demands a connection, and returns the reason to stop waiting for it, if there is one.
 func (w *waiter) press(ctx context.Context, c *connection) error {
 	now := time.Now()
-	if isClosed(w.abort) {
+	if wait.IsClosed(w.abort) {
 		return errAborted
 	}
 	if c == w.at && c.failure != w.seen {

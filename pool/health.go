@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/client"
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 )
 
 const (
@@ -20,12 +21,12 @@ func (in *instance) watchHealth(ctx context.Context) {
 		defer cancel()
 		return errors.Is(request(ctx), context.DeadlineExceeded) && in.silence() >= pingInterval
 	}
-	for wait := pingInterval; sleep(ctx, wait); {
-		if wait = pingInterval - in.silence(); wait > 0 {
+	for pause := pingInterval; wait.Sleep(ctx, pause); {
+		if pause = pingInterval - in.silence(); pause > 0 {
 			continue
 		}
 		// Some servers meet a method that they lack with silence.
-		if wait = pingInterval; ignores(in.conn.Ping) && ignores(in.askForTools) {
+		if pause = pingInterval; ignores(in.conn.Ping) && ignores(in.askForTools) {
 			in.connection.lose(in, errors.New("it answered neither a ping nor tools/list"))
 		}
 	}
@@ -44,14 +45,4 @@ func (in *instance) silence() time.Duration {
 		return 0
 	}
 	return time.Since(in.lastHeard)
-}
-
-// sleep returns false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/client"
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -59,7 +60,7 @@ func (in *instance) watchLists(ctx context.Context) {
 		} else {
 			again, retry = time.After(retry), min(2*retry, lastListRetry)
 		}
-		if !sleep(ctx, listPause) {
+		if !wait.Sleep(ctx, listPause) {
 			return
 		}
 		select {
@@ -102,7 +103,7 @@ func (in *instance) refresh(ctx context.Context) bool {
 			in.publish(results, false)
 		}
 	}
-	if isClosed(in.done) || errors.Is(ctx.Err(), context.Canceled) {
+	if wait.IsClosed(in.done) || errors.Is(ctx.Err(), context.Canceled) {
 		return false
 	}
 	in.publish(results, true)

@@ -196,12 +196,3 @@ func signal(wake chan struct{}) {
 	default:
 	}
 }
-
-func isClosed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
-}

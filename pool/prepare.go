@@ -62,7 +62,7 @@ func (v *View) Prepare(ctx context.Context) (*Snapshot, error) {
 		defer cancel()
 		var group sync.WaitGroup
 		for _, i := range pending {
-			group.Go(func() { sources[i].catalog, sources[i].err = v.recover(wait, sources[i].server.Name) })
+			group.Go(func() { sources[i].catalog, sources[i].err = v.awaitSound(wait, sources[i].server.Name) })
 		}
 		if group.Wait(); ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -112,8 +112,8 @@ func (l *link) sound() bool {
 	return c.state == StateIdle || c.state == StateStarting
 }
 
-// recover waits for a server to be sound. With an error it returns the catalogue that is still listed.
-func (v *View) recover(ctx context.Context, server string) (catalog *Catalog, err error) {
+// awaitSound waits for a server to be sound. With an error it returns the catalogue that is still listed.
+func (v *View) awaitSound(ctx context.Context, server string) (catalog *Catalog, err error) {
 	v.loadCatalog(server)
 	w := waiter{view: v, server: server}
 	err = w.await(ctx, func(l *link) (bool, error) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-mcp/holdfast/client"
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
@@ -38,10 +39,10 @@ func isOwnFault(cause error) bool {
 	return limited || tooLarge || slices.ContainsFunc(ownFaults, func(fault error) bool { return errors.Is(cause, fault) })
 }
 
-// recover decides what follows an attempt that ended with no reply: another, or the end of the call.
+// afterLoss decides what follows an attempt that ended with no reply: another, or the end of the call.
 // It is the only place that has a request sent again, and so where At most once is kept.
 // It returns the notification that tells of a repeat, if one is due.
-func (c *Call) recover(err error) *client.Message {
+func (c *Call) afterLoss(err error) *client.Message {
 	p := c.waiter.view.pool
 	p.mu.Lock()
 	c.instance.release(c, false)
@@ -75,7 +76,7 @@ func (c *Call) recover(err error) *client.Message {
 	}
 	c.resends++
 	switch {
-	case h == nil && c.resends <= maxResends && isClosed(in.done): // it goes to the replacement
+	case h == nil && c.resends <= maxResends && wait.IsClosed(in.done): // it goes to the replacement
 	case errors.Is(cause, client.ErrUnreachable) || errors.Is(cause, client.ErrNeedsLogin):
 		c.end(in.refused(cause))
 	default:

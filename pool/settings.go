@@ -19,15 +19,12 @@ const (
 	maxURIBytes      = 8 << 10
 )
 
-// levels are in the order of wire.Severity.
-var levels = [...]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
-
 // SetLogLevel sets the least severe log message that the view receives. Each of its servers is set
 // to the most verbose level that any view wants of it, now and after each restart. It starts none.
 func (v *View) SetLogLevel(ctx context.Context, level string) error {
 	severity := wire.Severity(level)
 	if severity < 0 {
-		return fmt.Errorf("%.40q is not a log level; use one of %v", level, levels)
+		return fmt.Errorf("%.40q is not a log level; use one of %v", level, wire.LogLevels)
 	}
 	var running []*instance
 	v.pool.mu.Lock()
@@ -137,7 +134,7 @@ func removeMember[M comparable](sets map[string]map[M]struct{}, name string, mem
 // settings are what a connection's views want of whichever instance runs. Pool.mu guards them.
 type settings struct {
 	connection  *connection
-	levels      [len(levels)]int // how many views want each
+	levels      [len(wire.LogLevels)]int // how many views want each
 	subscribers map[string]map[*View]struct{}
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/internal/process"
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/internal/wire"
 	"github.com/holdfast-mcp/holdfast/pool"
 )
@@ -74,10 +75,10 @@ func Run(ctx context.Context, options Options) error {
 
 	err = awaitEnd(ctx, agent)
 	leave()
-	waitAtMost(farewell, func() {
+	wait.Within(farewell, wait.Background(func() {
 		relays.Wait()
 		c.watchers.Wait()
-	})
+	}))
 	return err
 }
 
@@ -93,18 +94,6 @@ func awaitEnd(ctx context.Context, agent *process.Process) (err error) {
 	}
 	<-agent.Gone()
 	return err
-}
-
-func waitAtMost(limit time.Duration, wait func()) {
-	done := make(chan struct{})
-	go func() {
-		wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-time.After(limit):
-	}
 }
 
 // lines yields a stream's lines until it ends or breaks. Each is the caller's to keep.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-mcp/holdfast/client"
 	"github.com/holdfast-mcp/holdfast/internal/store"
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 	"github.com/holdfast-mcp/holdfast/pool"
 )
 
@@ -58,7 +59,7 @@ func New(s *store.Store) *Node {
 func (n *Node) Run(ctx context.Context, root *pool.View) error {
 	defer n.store.Handle(frameTopic, n.receive)()
 	defer n.store.Handle(openTopic, func(request []byte) []byte { return n.accept(request, root) })()
-	for pause(ctx, sweepEvery) {
+	for wait.Sleep(ctx, sweepEvery) {
 		n.sweep(ctx)
 	}
 	n.mu.Lock()
@@ -104,7 +105,7 @@ func (n *Node) Connect(ctx context.Context, p pool.Placement, config client.Conf
 		if !errors.Is(err, errUnsettled) {
 			return conn, err
 		}
-		if !pause(ctx, settlePause) {
+		if !wait.Sleep(ctx, settlePause) {
 			return nil, fmt.Errorf("%w: %w", errUnsettled, context.Cause(ctx))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/internal/store"
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 )
 
 const (
@@ -148,7 +149,7 @@ func (t *tunnel) send(ctx context.Context, f frame) (mayHaveArrived bool, err er
 			continue
 		}
 		mayHaveArrived = mayHaveArrived || !errors.Is(err, store.ErrUndelivered)
-		pause(ctx, resendPause)
+		wait.Sleep(ctx, resendPause)
 	}
 	return mayHaveArrived, context.Cause(ctx)
 }
@@ -197,7 +198,7 @@ func (t *tunnel) Close() error {
 // other end of a Close.
 func (t *tunnel) watch(ctx context.Context) {
 	defer context.AfterFunc(ctx, func() { t.end(context.Cause(ctx)) })()
-	for pause(t.ctx, peerCheck) {
+	for wait.Sleep(t.ctx, peerCheck) {
 		if alive, err := t.store.Alive(t.ctx, t.peer); err == nil && !alive {
 			t.end(errPeerDied)
 		}
@@ -213,15 +214,5 @@ func wake(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
-	}
-}
-
-// pause waits for d, and reports whether ctx outlasted it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 )
 
 // The waits between the steps of a stop. Together they stay well under the four seconds that a stop may take.
@@ -84,7 +86,7 @@ func (p *Process) Gone() <-chan struct{} { return p.gone }
 
 // ExitStatus says how the leader ended, such as "exit status 3" or "signal: killed". It is empty until then.
 func (p *Process) ExitStatus() string {
-	if !isClosed(p.exited) {
+	if !wait.IsClosed(p.exited) {
 		return ""
 	}
 	return p.status
@@ -163,13 +165,4 @@ func (p *Process) emptiesWithin(limit time.Duration) bool {
 		}
 	}
 	return true
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

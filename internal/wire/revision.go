@@ -54,7 +54,8 @@ const (
 	TaskChanged      = "notifications/tasks"
 )
 
-var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+// LogLevels are in the order of their [Severity].
+var LogLevels = [...]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 
 // Severity ranks a log level from 0, for debug. An unknown level gives -1.
-func Severity(level string) int { return slices.Index(logLevels, level) }
+func Severity(level string) int { return slices.Index(LogLevels[:], level) }

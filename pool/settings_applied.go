@@ -4,6 +4,8 @@ import (
 	"context"
 	"maps"
 	"slices"
+
+	"github.com/holdfast-mcp/holdfast/internal/wire"
 )
 
 // applied are the settings that an instance has been given.
@@ -39,7 +41,7 @@ func (in *instance) applyLevel(ctx context.Context) error {
 		return nil
 	}
 	in.applied.level = wanted
-	return in.conn.SetLogLevel(ctx, levels[wanted])
+	return in.conn.SetLogLevel(ctx, wire.LogLevels[wanted])
 }
 
 func (in *instance) applySubscription(ctx context.Context, uri string) error {
