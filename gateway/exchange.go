@@ -21,6 +21,7 @@ type exchange struct {
 	body      []byte        // the HTTP request's
 
 	requests *requests // where it is registered, if anywhere
+	place    registration
 	cancel   context.CancelCauseFunc
 	// spent is set once nothing refers to the request's bytes any more.
 	spent bool

@@ -25,6 +25,8 @@ const (
 	slowestRate      = 100 << 10
 	// socketRoom is how much a socket takes without waiting for its reader.
 	socketRoom = 16 << 10
+	// measuredByServer is a body so short that net/http works out its Content-Length.
+	measuredByServer = 1 << 10
 )
 
 func transferTime(bytes int) time.Duration {
@@ -118,7 +120,9 @@ func limitWrite(control *http.ResponseController, bytes int) (lift func()) {
 func writeJSON(w http.ResponseWriter, status int, body []byte) {
 	header := w.Header()
 	header["Content-Type"] = jsonType
-	header["Content-Length"] = []string{strconv.Itoa(len(body))}
+	if len(body) > measuredByServer {
+		header["Content-Length"] = []string{strconv.Itoa(len(body))}
+	}
 	if status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests {
 		header.Set("Retry-After", "5")
 	}

@@ -56,8 +56,9 @@ func (p *peer) stateless() bool { return p.session == nil }
 func (p *peer) enter() { p.visitors.Add(1) }
 
 func (p *peer) leave() {
-	p.touch()
-	p.visitors.Add(-1)
+	if p.visitors.Add(-1) == 0 {
+		p.touch()
+	}
 }
 
 func (p *peer) touch() { p.lastSeen.Store(time.Now().UnixNano()) }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/holdfast-mcp/holdfast/internal/wire"
@@ -21,9 +22,15 @@ func withdrawn(ctx context.Context) bool {
 
 // requests are those of one session or stream that this replica is serving, so that they can be cancelled.
 type requests struct {
-	mu sync.Mutex
-	// running has each request's run while it waits for a quick answer, which its context does not interrupt.
-	running map[*exchange]*run
+	mu      sync.Mutex
+	running []*exchange
+}
+
+// A registration is an exchange's place among its requests, whose lock guards it.
+type registration struct {
+	index int
+	// quick is its run while it waits for a quick answer, which its context does not interrupt.
+	quick *run
 }
 
 // register returns a context that the client can cancel. It must come before the client's next message is read, since that may be the cancel.
@@ -31,14 +38,17 @@ func (x *exchange) register(ctx context.Context) context.Context {
 	if x.requests == nil && x.peer.session != nil {
 		x.requests = x.peer.session.requests
 	}
-	if x.requests == nil {
+	r := x.requests
+	if r == nil {
 		return ctx
 	}
 	if x.http != nil {
 		ctx = context.WithoutCancel(ctx) // a disconnect is not a cancel; see whileConnected
 	}
 	ctx, x.cancel = context.WithCancelCause(ctx)
-	x.setRunning(ctx, nil)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	x.place.index, r.running = len(r.running), append(r.running, x)
 	return ctx
 }
 
@@ -48,10 +58,7 @@ func (x *exchange) setRunning(ctx context.Context, quick *run) {
 		return
 	}
 	r.mu.Lock()
-	if r.running == nil {
-		r.running = map[*exchange]*run{}
-	}
-	r.running[x] = quick
+	x.place.quick = quick
 	r.mu.Unlock()
 	if quick != nil && ctx.Err() != nil {
 		quick.Cancel(context.Cause(ctx).Error())
@@ -69,7 +76,9 @@ func (x *exchange) whileConnected() (stop func() bool) {
 func (x *exchange) unregister() {
 	if r := x.requests; r != nil {
 		r.mu.Lock()
-		delete(r.running, x)
+		last := len(r.running) - 1
+		r.running[x.place.index], r.running[last].place.index = r.running[last], x.place.index
+		r.running = slices.Delete(r.running, last, last+1)
 		r.mu.Unlock()
 		x.cancel(nil)
 	}
@@ -85,11 +94,11 @@ func (r *requests) cancelAll(cause error) { r.end(cause, func(*exchange) bool { 
 func (r *requests) end(cause error, matches func(*exchange) bool) (found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for x, quick := range r.running {
+	for _, x := range r.running {
 		if matches(x) {
 			found = true
-			if x.cancel(cause); quick != nil {
-				quick.Cancel(cause.Error())
+			if x.cancel(cause); x.place.quick != nil {
+				x.place.quick.Cancel(cause.Error())
 			}
 		}
 	}

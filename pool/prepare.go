@@ -114,7 +114,7 @@ func (l *link) sound() bool {
 
 // awaitSound waits for a server to be sound. With an error it returns the catalogue that is still listed.
 func (v *View) awaitSound(ctx context.Context, server string) (catalog *Catalog, err error) {
-	v.loadCatalog(server)
+	v.known(server) // reads the cache
 	w := waiter{view: v, server: server}
 	err = w.await(ctx, func(l *link) (bool, error) {
 		catalog = l.shown()

@@ -11,8 +11,10 @@ import (
 //
 // The pointer stays the same for as long as the catalogue and the server's rules do.
 func (v *View) Catalog(ctx context.Context, server string) (*Catalog, error) {
-	v.loadCatalog(server)
-	var catalog *Catalog
+	catalog, withdrawn := v.known(server)
+	if catalog != nil && !withdrawn {
+		return catalog, nil
+	}
 	w := waiter{view: v, server: server}
 	err := w.await(ctx, func(l *link) (bool, error) {
 		c := l.connection
@@ -64,13 +66,26 @@ func (v *View) Awaited(server string) time.Duration {
 // Known returns a server's catalogue if it is known or cached, and else nil. It never starts the
 // server, but from then on the view is told of changes to it.
 func (v *View) Known(server string) *Catalog {
-	v.loadCatalog(server)
-	l, err := v.lockLink(server)
-	defer v.pool.unlock()
-	if err != nil {
-		return nil
+	catalog, _ := v.known(server)
+	return catalog
+}
+
+func (v *View) known(server string) (catalog *Catalog, withdrawn bool) {
+	for {
+		l, err := v.lockLink(server)
+		if err != nil {
+			v.pool.unlock()
+			return nil, false
+		}
+		c := l.connection
+		catalog, withdrawn = l.catalog, c.withdrawn
+		settled, k := c.catalog != nil || c.cacheRead, c.key
+		v.pool.unlock()
+		if settled {
+			return catalog, withdrawn
+		}
+		c.readCache(k)
 	}
-	return l.catalog
 }
 
 // miss notes that the view went without a catalogue.
@@ -91,18 +106,9 @@ func (v *View) Withdrawn(server string) bool {
 	return err != nil || l.withdrawn
 }
 
-// loadCatalog gives the view's connection its cached catalogue, if it has none yet.
-func (v *View) loadCatalog(server string) {
-	p := v.pool
-	p.mu.Lock()
-	l, err := v.link(server)
-	if err != nil || l.connection.catalog != nil || l.connection.cacheRead {
-		p.unlock()
-		return
-	}
-	c, k := l.connection, l.connection.key
-	p.unlock()
-
+// readCache gives a connection its cached catalogue, if it has none yet.
+func (c *connection) readCache(k key) {
+	p := c.pool
 	catalog := p.cache.load(c.cacheKey(k))
 
 	p.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -33,6 +34,7 @@ or upgraded. Servers get this process's folder and environment.`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     a.completeServer,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			runtime.GOMAXPROCS(1) // a shim only passes lines on, and a second processor makes each hand-off wake a thread
 			if dir != "" {
 				if err := os.Chdir(dir); err != nil {
 					return err

@@ -138,6 +138,7 @@ func (d *daemon) run(ctx context.Context, first *config.Config, socket, port net
 		return err
 	}
 	doors := d.openDoors(socket, port)
+	work.Go(func() { shiftGears(ctx) })
 	if d.readsConfig() {
 		work.Go(func() { d.followConfig(ctx) })
 	}

@@ -38,7 +38,7 @@ func ParseFromClient(data []byte) (*Message, error) {
 	switch {
 	case m.ID != nil && !IsID(m.ID) && (m.Kind != Failure || m.ID.Kind() != 'n'):
 		return nil, Errorf(CodeInvalidRequest, "Invalid request: the id must be a string or a number")
-	case Unquote(shape.version) != "2.0":
+	case intern(shape.version) != "2.0":
 		return m, Errorf(CodeInvalidRequest, `Invalid request: "jsonrpc" must be "2.0"`)
 	case shape.roles > 1:
 		return m, Errorf(CodeInvalidRequest, "Invalid request: a message has only one of method, result and error")

@@ -78,7 +78,7 @@ func (s *scanner) body(m *Message) (err error) {
 		m.oddBody, err = s.value()
 		return err
 	}
-	m.Body = make(Object, 0, 3)
+	m.Body = make(Object, 0, 2)
 	return s.each(func(name string) (err error) {
 		if name == "_meta" && s.decoder.PeekKind() == '{' {
 			m.Meta, err = s.object()
@@ -127,22 +127,17 @@ func ParseObject(data Raw) (Object, error) {
 	return o, nil
 }
 
-// commonWords saves an allocation for each name and method that most messages have.
-var commonWords = func() map[string]string {
-	words := map[string]string{}
-	for _, word := range []string{
-		"jsonrpc", "id", "method", "params", "result", "error", "_meta", "name", "arguments", "content",
-		"structuredContent", "isError", "resultType", "progress", "total", "message", "tools/call", "tools/list",
-		Progress, MetaProgressToken, MetaVersion, MetaCapabilities, MetaClientInfo, MetaServerInfo,
-	} {
-		words[string(Quote(word))] = word
-	}
-	return words
-}()
-
+// intern is Unquote, with no allocation for the names and the method that most messages have.
 func intern(quoted Raw) string {
-	if word, ok := commonWords[string(quoted)]; ok {
-		return word
+	for _, word := range commonWords {
+		if len(quoted) == len(word)+len(`""`) && quoted[0] == '"' && string(quoted[1:len(quoted)-1]) == word {
+			return word
+		}
 	}
 	return Unquote(quoted)
+}
+
+var commonWords = [...]string{
+	"id", "jsonrpc", "2.0", "method", "params", "result", "name", "arguments", "content", "tools/call", "_meta",
+	"structuredContent", "isError", "resultType", MetaProgressToken, MetaVersion, MetaCapabilities, MetaClientInfo, MetaServerInfo,
 }
