@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast-mcp/holdfast/internal/process"
+	"github.com/holdfast-mcp/holdfast/internal/rawio"
 	"github.com/holdfast-mcp/holdfast/internal/wait"
 )
 
@@ -55,7 +56,7 @@ func (ch *child) measure(size int) {
 
 func (ch *child) run() {
 	p := ch.process
-	stdout := wait.Background(func() { _ = ch.read(p.Stdout, ch.measure) })
+	stdout := wait.Background(func() { _ = ch.read(rawio.Reader(p.Stdout), ch.measure) })
 	stderr := wait.Background(ch.readStderr)
 	ch.awaitEnd(stdout, stderr)
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"os"
+
+	"github.com/holdfast-mcp/holdfast/internal/rawio"
 )
 
 // listen opens the TCP port, and settles what follows from its address.
@@ -30,6 +32,7 @@ func (d *daemon) listen() (net.Listener, error) {
 		}
 		return nil, fmt.Errorf("cannot listen on %s: %w; choose another address with --listen", d.Listen, err)
 	}
+	port = rawio.Listener(port)
 	if len(d.Command) > 0 {
 		if d.Dir, err = d.Dir.Sub(port.Addr().String()); err != nil {
 			return nil, errors.Join(err, port.Close())

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/holdfast-mcp/holdfast/internal/rawio"
 )
 
 // openPipe makes our end pollable and leaves the child's blocking. os.Pipe would poll both, and since we keep the
@@ -52,7 +54,7 @@ func (in *input) tryWrite(data []byte) (int, error) {
 		n   int
 		err error
 	}
-	if in.writer.Control(func(fd uintptr) { result.n, result.err = unix.Write(int(fd), data) }) != nil {
+	if in.writer.Control(func(fd uintptr) { result.n, result.err = rawio.Write(fd, data) }) != nil {
 		return 0, os.ErrClosed
 	}
 	if errors.Is(result.err, unix.EAGAIN) || errors.Is(result.err, unix.EINTR) {
