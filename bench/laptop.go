@@ -82,7 +82,7 @@ func sharing(l *lab) {
 				c, p := h.attach(cmd)
 				// Without a call, a shared server need not be running.
 				must(c.ask(c.toolCall(server.tool, server.arguments, ""), server.want))
-				started = append(started, p.pid)
+				started = append(started, p.pid.family()...)
 			}
 		}
 		l.sleep(l.duration / 5)
@@ -109,18 +109,19 @@ type stdioServer struct {
 func npmServers(h *home) []stdioServer {
 	root := must(exec.CommandContext(h.lab.ctx, "go", "list", "-m", "-f", "{{.Dir}}", module).Output())
 	dir := filepath.Join(strings.TrimSpace(string(root)), "test")
-	script := func(name string) string {
-		return filepath.Join(dir, "node_modules", "@modelcontextprotocol", name, "dist", "index.js")
+	// They start by npx, as in clients' configs, but from the installed packages.
+	npx := func(program string, args ...string) []string {
+		return append([]string{"npx", "--offline", "--prefix", dir, program}, args...)
 	}
-	if _, err := os.Stat(script("server-memory")); err != nil {
+	if _, err := os.Stat(filepath.Join(dir, "node_modules", "@modelcontextprotocol", "server-memory")); err != nil {
 		if out, err := exec.CommandContext(h.lab.ctx, "npm", "ci", "--prefix", dir).CombinedOutput(); err != nil {
 			check(fmt.Errorf("this row needs Node.js, and npm ci failed in %s: %w\n%s", dir, err, out))
 		}
 	}
 	return []stdioServer{
-		{[]string{"node", script("server-everything")}, "echo", `{"message":"hello"}`, "hello"},
-		{[]string{"node", script("server-filesystem"), h.dir}, "list_allowed_directories", `{}`, "Allowed"},
-		{[]string{"node", script("server-memory")}, "read_graph", `{}`, "entities"},
+		{npx("mcp-server-everything"), "echo", `{"message":"hello"}`, "hello"},
+		{npx("mcp-server-filesystem", h.dir), "list_allowed_directories", `{}`, "Allowed"},
+		{npx("mcp-server-memory"), "read_graph", `{}`, "entities"},
 	}
 }
 

@@ -19,6 +19,7 @@ func openStreams(l *lab) {
 	check(echoing(small)(l.caller(busy.echo()))())
 	before := busy.pid.residentBytes()
 	l.holdSessions(busy.echo(), sessions)
+	l.sleep(l.sized(6*time.Second, 0)) // until the gateway has shifted down from the rush
 
 	name := fmt.Sprintf("%d open streams: ", sessions)
 	l.print(row{name: name + "memory for each", unit: kibibytes, figure: (busy.pid.residentBytes() - before) / float64(sessions), goal: atMost(50)})

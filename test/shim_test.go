@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -230,4 +231,19 @@ func TestAnUnsetTokenStopsOnlyAGatewayThatAsksForTokens(t *testing.T) {
 	wantEcho(w, window(w, w.Holdfast("stdio", "s")), "echo")
 	w.WantIn(w.Fail("serve", "--listen", rig.FreeAddress()), "UNSET_FOR_TESTS is not set")
 	w.WantIn(w.Fail("token", "ci", "--allow", "s__echo"), "is a principal already")
+}
+
+func TestTheDaemonIsNoDescendantOfAShim(t *testing.T) {
+	w := laptop(t)
+	shim := wrapped(w)
+	wantEcho(w, window(w, shim), "echo")
+	parentOf := func(pid string) string {
+		out, _ := w.Program("ps", "-o", "ppid=", "-p", pid).Output()
+		return strings.TrimSpace(string(out))
+	}
+	daemon, starter := strconv.Itoa(statusOf(w).Gateway.PID), strconv.Itoa(shim.Process.Pid)
+	w.Eventually("a client can end its shim's whole tree, and spare the daemon", func() bool {
+		parent := parentOf(daemon)
+		return parent != "" && parent != starter && parentOf(parent) != starter
+	})
 }

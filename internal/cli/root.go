@@ -70,6 +70,6 @@ have run.`,
 	group("Use", a.toolsCommand(), a.callCommand(), a.tasksCommand(), a.approvalsCommand(), a.approveCommand(), a.rejectCommand())
 	group("Manage", a.importCommand(), a.addCommand(), a.removeCommand(), a.enableCommand(), a.disableCommand(), a.restartCommand(),
 		a.trustCommand(), a.loginCommand(), a.logoutCommand(), a.tokenCommand())
-	root.AddCommand(a.versionCommand(), a.daemonCommand())
+	root.AddCommand(a.versionCommand(), a.daemonCommand(), a.orphanCommand())
 	return root
 }

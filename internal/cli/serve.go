@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -103,6 +104,24 @@ func (a *app) daemonCommand() *cobra.Command {
 			log := daemon.OpenLog(dir)
 			defer log.Close()
 			return runDaemon(cmd.Context(), daemon.Options{Dir: dir, Logger: slog.New(slog.NewTextHandler(log, nil))})
+		},
+	}
+}
+
+func (a *app) orphanCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    daemon.OrphanCommand,
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir, err := statedir.Open()
+			if err == nil {
+				err = daemon.Orphan(cmd.Context(), dir)
+			}
+			if errors.Is(err, daemon.ErrNotStarted) {
+				return &exitError{code: exitFailure}
+			}
+			return err
 		},
 	}
 }

@@ -13,8 +13,9 @@ import (
 // call's latency. So the daemon runs in low gear, on one processor, until goroutines queue.
 const (
 	// crowded is how many goroutines must want to run at once, the one that counts them included.
-	crowded   = 4
-	lookEvery = 50 * time.Millisecond
+	crowded    = 4
+	lookEvery  = 50 * time.Millisecond
+	secondLook = 5 * time.Millisecond
 	// An idle daemon looks less and less often.
 	idleLookEvery = time.Second
 	// calm is how long high gear lasts after the last crowd.
@@ -49,7 +50,7 @@ type traffic struct {
 
 func (t *traffic) awaitCrowd(ctx context.Context) bool {
 	for pause := lookEvery; ; {
-		crowd, moving := t.lookAfter(ctx, pause)
+		crowd, moving := t.crowdAfter(ctx, pause)
 		if crowd || ctx.Err() != nil {
 			return crowd
 		}
@@ -61,7 +62,7 @@ func (t *traffic) awaitCrowd(ctx context.Context) bool {
 
 func (t *traffic) awaitCalm(ctx context.Context) {
 	for last := time.Now(); time.Since(last) < calm && ctx.Err() == nil; {
-		if crowd, _ := t.lookAfter(ctx, lookEvery); crowd {
+		if crowd, _ := t.crowdAfter(ctx, lookEvery); crowd {
 			last = time.Now()
 		}
 	}
@@ -82,4 +83,12 @@ func (t *traffic) lookAfter(ctx context.Context, pause time.Duration) (crowd, mo
 	before := t.created
 	t.created = samples[2].Value.Uint64()
 	return samples[0].Value.Uint64()+samples[1].Value.Uint64() >= crowded, t.created > before
+}
+
+// crowdAfter looks a second time, since timers that fire together make a crowd that is gone at once.
+func (t *traffic) crowdAfter(ctx context.Context, pause time.Duration) (crowd, moving bool) {
+	if crowd, moving = t.lookAfter(ctx, pause); crowd {
+		crowd, _ = t.lookAfter(ctx, secondLook)
+	}
+	return crowd, moving
 }

@@ -16,8 +16,11 @@ import (
 	"github.com/holdfast-mcp/holdfast/internal/statedir"
 )
 
-// Command is the hidden command that runs a daemon in the background.
-const Command = "daemon"
+// The hidden commands that run a daemon in the background, and that [Orphan] one.
+const (
+	Command       = "daemon"
+	OrphanCommand = "orphan-daemon"
+)
 
 const (
 	// launchTimeout leaves a stopping daemon the time to drain its calls first.
@@ -53,7 +56,9 @@ func Connect(ctx context.Context, dir statedir.Dir) (net.Conn, error) {
 		}
 		select {
 		case err := <-exited:
-			return nil, err
+			if exited = nil; err != nil {
+				return nil, err
+			}
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-time.After(pollInterval):
@@ -86,7 +91,7 @@ func owned(dir statedir.Dir) bool {
 }
 
 // launch starts a daemon that holds neither this process's pipes nor its folder.
-// The channel tells why it exited, if it does.
+// The channel tells why it did not start, or nil once it has.
 func launch(dir statedir.Dir) (<-chan error, error) {
 	program, err := installedPath()
 	if err != nil {
@@ -99,7 +104,7 @@ func launch(dir statedir.Dir) (<-chan error, error) {
 	defer stderr.Close()
 
 	process, err := startDetached(func() *exec.Cmd {
-		cmd := exec.Command(program, Command) //nolint:noctx // it is meant to outlive this process
+		cmd := exec.Command(program, OrphanCommand) //nolint:noctx // it is meant to outlive this process
 		cmd.Dir, cmd.Stderr = string(dir), stderr
 		if os.Getenv("HOLDFAST_STATE_DIR") != "" { // it may be relative to this process's folder
 			cmd.Env = append(os.Environ(), "HOLDFAST_STATE_DIR="+string(dir))
@@ -112,6 +117,10 @@ func launch(dir statedir.Dir) (<-chan error, error) {
 	exited := make(chan error, 1)
 	go func() {
 		state, _ := process.Wait()
+		if state != nil && state.Success() {
+			exited <- nil
+			return
+		}
 		said, _ := os.ReadFile(stderr.Name())
 		cause := strings.TrimSpace(strings.TrimPrefix(string(said[min(start, int64(len(said))):]), "holdfast:"))
 		if cause == "" {
@@ -121,6 +130,35 @@ func launch(dir statedir.Dir) (<-chan error, error) {
 	}()
 	return exited, nil
 }
+
+// Orphan starts a daemon, and returns once that listens. When this process then exits the daemon is no
+// shim's descendant, so a client that ends its server's whole tree does not end the other clients' calls.
+func Orphan(ctx context.Context, dir statedir.Dir) error {
+	program, err := installedPath()
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(program, Command) //nolint:noctx // it is meant to outlive this process
+	cmd.Stderr = os.Stderr
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	for {
+		if conn, err := dir.Dial(ctx); err == nil {
+			return conn.Close()
+		}
+		select {
+		case <-exited:
+			return ErrNotStarted
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// ErrNotStarted is [Orphan]'s error for a daemon that has exited, after saying why itself.
+var ErrNotStarted = errors.New("the daemon did not start")
 
 // openStderr opens the file that gets a daemon's last words, and returns where the next will begin.
 func openStderr(dir statedir.Dir) (file *os.File, start int64, err error) {

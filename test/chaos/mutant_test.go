@@ -77,7 +77,7 @@ func TestMutantsAreCaught(t *testing.T) {
 func build(w *rig.World, path, source string) (binary string) {
 	overlay := w.Write("overlay.json", rig.Object{"Replace": rig.Object{path: w.Write("mutant.go", source)}})
 	binary = w.Path("holdfast")
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-overlay", overlay, "-o", binary, "../../cmd/holdfast").CombinedOutput()
+	out, err := exec.Command("go", "build", "-buildvcs=false", "-pgo=off", "-overlay", overlay, "-o", binary, "../../cmd/holdfast").CombinedOutput()
 	if err != nil {
 		w.Fatalf("cannot build the mutant: %v\n%s", err, out)
 	}

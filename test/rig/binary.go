@@ -37,7 +37,7 @@ var build = sync.OnceValues(func() (string, error) {
 	if err := dependOnSources(); err != nil {
 		return "", err
 	}
-	args := []string{"build", "-buildvcs=false", "-o", binDir}
+	args := []string{"build", "-buildvcs=false", "-pgo=off", "-o", binDir} // a profile would recompile every dependency
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
