@@ -51,9 +51,7 @@ func (c *Conn) Do(ctx context.Context, request Request, host Host) (*Message, er
 // The end of ctx, a callback's error or an invalid answer cancels the call, and is the error's cause.
 func Drive(ctx context.Context, call Call, host Host) (*Message, error) {
 	d := &driver{call: call, host: host}
-	ctx, d.fail = context.WithCancelCause(ctx)
-	defer d.asking.Wait()
-	defer d.fail(nil)
+	defer d.close()
 	for {
 		event, err := call.Next(ctx)
 		_, ended := errors.AsType[*OutcomeError](err)
@@ -64,6 +62,9 @@ func Drive(ctx context.Context, call Call, host Host) (*Message, error) {
 			return nil, err
 		case event.Reply != nil:
 			return resultOf(event.Reply)
+		}
+		if event.Challenge != nil && d.fail == nil {
+			ctx, d.fail = context.WithCancelCause(ctx)
 		}
 		d.handle(ctx, event)
 	}
@@ -101,6 +102,13 @@ type driver struct {
 	asking sync.WaitGroup
 	// waits ends the wait for a question's answer, by its key. Only Drive's goroutine uses the map.
 	waits map[string]context.CancelFunc
+}
+
+func (d *driver) close() {
+	if d.fail != nil {
+		d.fail(nil)
+		d.asking.Wait()
+	}
 }
 
 func (d *driver) handle(ctx context.Context, event Event) {

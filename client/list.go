@@ -46,7 +46,7 @@ func (c *Conn) List(ctx context.Context, method, name string) (*Listing, error) 
 		if pages[string(items)] { // the server ignores the cursor
 			return &listing, nil
 		}
-		objects, skipped, err := objectsIn(items)
+		objects, skipped, err := wire.ParseObjects(items)
 		if err != nil {
 			return nil, fmt.Errorf("the %s in the server's answer to %s are not a list", name, method)
 		}
@@ -59,20 +59,4 @@ func (c *Conn) List(ctx context.Context, method, name string) (*Listing, error) 
 		cursors[cursor], params = true, member("cursor", page.Body.Get("nextCursor"))
 	}
 	return nil, fmt.Errorf("the server's %s has more than %d pages or %d MiB", method, maxPages, maxListingBytes>>20)
-}
-
-// objectsIn returns the objects in an array, which may be absent, and how many other values it has.
-func objectsIn(array Raw) (objects []Object, skipped int, err error) {
-	var values []Raw
-	if array != nil {
-		if err := wire.Unmarshal(array, &values); err != nil {
-			return nil, 0, err
-		}
-	}
-	for _, value := range values {
-		if object, err := wire.ParseObject(value); err == nil {
-			objects = append(objects, object)
-		}
-	}
-	return objects, len(values) - len(objects), nil
 }

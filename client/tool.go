@@ -116,7 +116,7 @@ func ParseToolResult(reply *Message) (*ToolResult, error) {
 	if reply.Kind == wire.Failure {
 		return nil, reply.Err()
 	}
-	content, _, err := objectsIn(reply.Body.Get("content"))
+	content, _, err := wire.ParseObjects(reply.Body.Get("content"))
 	if err != nil {
 		return nil, &OutcomeError{Outcome: Unknown, Cause: errors.New("the content of the tool's result is not a list")}
 	}

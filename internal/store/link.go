@@ -31,6 +31,7 @@ type link struct {
 	attempt   time.Duration // the wait for one answer
 	patience  time.Duration // the wait for one request, over all its attempts
 	brokenAt  atomic.Pointer[time.Time]
+	node      *node // nil unless the server is embedded
 }
 
 // dial connects to an outside cluster, waiting for it if it is down.
@@ -107,6 +108,10 @@ func (l *link) down() bool {
 // persist repeats a request for as long as it fails with a transientError and
 // patience lasts.
 func (l *link) persist(ctx context.Context, request func(context.Context) error) error {
+	if err := l.node.enter(); err != nil {
+		return err
+	}
+	defer l.node.leave()
 	for deadline := time.Now().Add(l.patience); !l.down(); {
 		attempt, cancel := context.WithTimeout(ctx, min(l.attempt, time.Until(deadline)))
 		err := request(attempt)

@@ -27,6 +27,10 @@ func askSubject(replica, topicToken string) string {
 // Broadcast sends data to every replica's listeners on a topic, this one's too.
 // One sender's messages arrive in order, but any may be lost.
 func (s *Store) Broadcast(topic string, data []byte) {
+	if s.link.node.enter() != nil {
+		return
+	}
+	defer s.link.node.leave()
 	if message, err := s.wrap(context.Background(), data); err == nil {
 		_ = s.link.conn.Publish(topicSubject(topic), message)
 	}
@@ -48,6 +52,10 @@ func (s *Store) Listen(topic string, f func(data []byte)) (stop func()) {
 // Ask sends data to one replica's handler of a topic, and returns its answer.
 // It asks once. After any error but ErrUndelivered the handler may have run.
 func (s *Store) Ask(ctx context.Context, replica, topic string, data []byte) ([]byte, error) {
+	if err := s.link.node.enter(); err != nil {
+		return nil, err
+	}
+	defer s.link.node.leave()
 	message, err := s.wrap(ctx, data)
 	if err != nil {
 		return nil, err

@@ -95,6 +95,10 @@ func (sh *shelf) several(ctx context.Context, subject string, after uint64) ([]p
 
 // batch returns what one node sends without a gap, which may be nothing.
 func (sh *shelf) batch(ctx context.Context, subject string, after uint64) (parcels []parcel) {
+	if err := sh.node.enter(); err != nil {
+		return nil
+	}
+	defer sh.node.leave()
 	ctx, cancel := context.WithTimeout(ctx, sh.attempt)
 	defer cancel()
 	inbox, err := sh.conn.SubscribeSync(sh.conn.NewInbox())

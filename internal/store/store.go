@@ -129,7 +129,7 @@ func (s *Store) Retention() time.Duration { return s.logs.config.MaxAge }
 
 // Ready returns nil if the store can be used now, and otherwise why not.
 func (s *Store) Ready() error {
-	if !s.link.conn.IsConnected() {
+	if s.Clustered() && !s.link.conn.IsConnected() { // an embedded one may be dozing
 		return errDisconnected
 	}
 	return s.fence()

@@ -67,7 +67,7 @@ func (s *scanner) collect(o *Object, name string) error {
 }
 
 func (s *scanner) object() (Object, error) {
-	o := make(Object, 0, 4)
+	o := make(Object, 0, 2)
 	err := s.each(func(name string) error { return s.collect(&o, name) })
 	return o, err
 }
@@ -127,6 +127,28 @@ func ParseObject(data Raw) (Object, error) {
 	return o, nil
 }
 
+// ParseObjects splits each object of a valid JSON array, and counts the elements that are not objects. Nothing, or null, has none.
+func ParseObjects(array Raw) (objects []Object, skipped int, err error) {
+	if kind := array.Kind(); len(array) == 0 || kind == 'n' {
+		return nil, 0, nil
+	} else if kind != '[' {
+		return nil, 0, errors.New("not a JSON array")
+	}
+	s := newScanner(array, tolerant)
+	defer s.release()
+	for _, err = s.decoder.ReadToken(); err == nil && s.decoder.PeekKind() != ']'; {
+		if s.decoder.PeekKind() == '{' {
+			var o Object
+			o, err = s.object()
+			objects = append(objects, o)
+		} else {
+			err = s.decoder.SkipValue()
+			skipped++
+		}
+	}
+	return objects, skipped, err
+}
+
 // intern is Unquote, with no allocation for the names and the method that most messages have.
 func intern(quoted Raw) string {
 	for _, word := range commonWords {
@@ -139,5 +161,5 @@ func intern(quoted Raw) string {
 
 var commonWords = [...]string{
 	"id", "jsonrpc", "2.0", "method", "params", "result", "name", "arguments", "content", "tools/call", "_meta",
-	"structuredContent", "isError", "resultType", MetaProgressToken, MetaVersion, MetaCapabilities, MetaClientInfo, MetaServerInfo,
+	"type", "text", "structuredContent", "isError", "resultType", MetaProgressToken, MetaVersion, MetaCapabilities, MetaClientInfo, MetaServerInfo,
 }
