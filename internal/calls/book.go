@@ -54,6 +54,7 @@ type Book struct {
 	keys, tickets           *store.Table // synced
 	claims, requests, tasks *store.Table
 	cuts                    cuts
+	admitted                chan struct{} // holds a token if a call has come in
 
 	ctx     context.Context // ends with Run
 	stop    context.CancelFunc
@@ -86,6 +87,7 @@ func New(s *store.Store, options Options) *Book {
 		requests:   s.Table("requests", store.TableOptions{}),
 		tasks:      s.Table("tasks", store.TableOptions{}),
 		roster:     newRoster(),
+		admitted:   make(chan struct{}, 1),
 	}
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	b.serving, b.drained = context.WithCancelCause(context.Background())
@@ -100,7 +102,7 @@ func New(s *store.Store, options Options) *Book {
 // Run keeps the book's timers until ctx ends. It then ends the remaining calls
 // as [Book.Drain] does, so cancel it after a drain, and before closing the store.
 func (b *Book) Run(ctx context.Context) error {
-	for pause(ctx, time.Second) == nil {
+	for b.awaitTending(ctx) == nil {
 		b.cuts.expire()
 		replica := b.store.Replica()
 		for _, o := range b.owned() {
@@ -117,6 +119,18 @@ func (b *Book) Run(ctx context.Context) error {
 	b.mu.Unlock()
 	b.work.Wait()
 	return nil
+}
+
+// awaitTending waits a second, and longer while there is no call, so that an idle daemon sleeps.
+func (b *Book) awaitTending(ctx context.Context) error {
+	if len(b.owned()) == 0 {
+		select {
+		case <-b.admitted:
+		case <-time.After(time.Minute): // cuts still have to be forgotten
+		case <-ctx.Done():
+		}
+	}
+	return pause(ctx, time.Second)
 }
 
 // tend does what is due for a call, without blocking.

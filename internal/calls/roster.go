@@ -60,6 +60,10 @@ func (b *Book) admit(o *owner) (*owner, bool) {
 	if b.roster.byID[o.id] == nil {
 		b.roster.add(o)
 	}
+	select {
+	case b.admitted <- struct{}{}:
+	default:
+	}
 	return b.roster.byID[o.id], true
 }
 

@@ -53,6 +53,7 @@ type daemon struct {
 	ownerToken string
 	logins     *logins.Book
 	usage      *usage
+	traffic    *traffic
 	program    *program
 
 	mu          sync.Mutex // guards the rest, and is held while a config is applied
@@ -68,7 +69,7 @@ func Run(ctx context.Context, options Options) error {
 	defer stop()
 	d := &daemon{
 		Options: options, started: time.Now(), stopping: ctx, stop: stop,
-		usage: newUsage(), program: runningProgram(), groups: map[string]*group{},
+		usage: newUsage(), traffic: newTraffic(), program: runningProgram(), groups: map[string]*group{},
 	}
 
 	// What can be refused is refused before a running daemon is asked to make way.
@@ -138,7 +139,7 @@ func (d *daemon) run(ctx context.Context, first *config.Config, socket, port net
 		return err
 	}
 	doors := d.openDoors(socket, port)
-	work.Go(func() { shiftGears(ctx) })
+	work.Go(func() { d.traffic.shiftGears(ctx) })
 	if d.readsConfig() {
 		work.Go(func() { d.followConfig(ctx) })
 	}

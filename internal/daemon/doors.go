@@ -41,6 +41,7 @@ func (d *daemon) openDoors(socket, port net.Listener) *doors {
 			Handler:     handler,
 			BaseContext: func(net.Listener) context.Context { return base },
 			ReadTimeout: readTimeout,
+			ConnState:   d.traffic.stir,
 			IdleTimeout: idleTimeout,
 			ErrorLog:    slog.NewLogLogger(d.Logger.Handler(), slog.LevelDebug),
 		}

@@ -2,6 +2,8 @@ package daemon
 
 import (
 	"context"
+	"net"
+	"net/http"
 	"os"
 	"runtime"
 	"runtime/metrics"
@@ -16,8 +18,8 @@ const (
 	crowded    = 4
 	lookEvery  = 50 * time.Millisecond
 	secondLook = 5 * time.Millisecond
-	// An idle daemon looks less and less often.
-	idleLookEvery = time.Second
+	// An idle daemon looks less and less often, until a request stirs it.
+	idleLookEvery = 10 * time.Second
 	// calm is how long high gear lasts after the last crowd.
 	calm = 5 * time.Second
 	// ballastBytes makes collections rarer in high gear. It is never touched, so it takes no memory itself.
@@ -25,20 +27,19 @@ const (
 )
 
 // shiftGears does nothing if the user has set GOMAXPROCS.
-func shiftGears(ctx context.Context) {
+func (t *traffic) shiftGears(ctx context.Context) {
 	if os.Getenv("GOMAXPROCS") != "" {
 		return
 	}
 	defer runtime.SetDefaultGOMAXPROCS()
-	var traffic traffic
 	for {
 		runtime.GOMAXPROCS(1)
-		if !traffic.awaitCrowd(ctx) {
+		if !t.awaitCrowd(ctx) {
 			return
 		}
 		runtime.SetDefaultGOMAXPROCS()
 		ballast := make([]byte, ballastBytes)
-		traffic.awaitCalm(ctx)
+		t.awaitCalm(ctx)
 		runtime.KeepAlive(ballast)
 	}
 }
@@ -46,6 +47,17 @@ func shiftGears(ctx context.Context) {
 // traffic watches the scheduler.
 type traffic struct {
 	created uint64 // goroutines, as of the last look; each request makes one
+	stirred chan struct{}
+}
+
+func newTraffic() *traffic { return &traffic{stirred: make(chan struct{}, 1)} }
+
+// stir is an [http.Server.ConnState] hook.
+func (t *traffic) stir(net.Conn, http.ConnState) {
+	select {
+	case t.stirred <- struct{}{}:
+	default:
+	}
 }
 
 func (t *traffic) awaitCrowd(ctx context.Context) bool {
@@ -69,7 +81,13 @@ func (t *traffic) awaitCalm(ctx context.Context) {
 }
 
 func (t *traffic) lookAfter(ctx context.Context, pause time.Duration) (crowd, moving bool) {
+	var stirred <-chan struct{}
+	if pause > lookEvery {
+		stirred = t.stirred
+	}
 	select {
+	case <-stirred:
+		return false, true
 	case <-ctx.Done():
 		return false, false
 	case <-time.After(pause):
