@@ -154,7 +154,9 @@ func serve(options gateway.Options) (g *gateway.Gateway, conn *client.Conn, stop
 	return g, conn, func() {
 		conn.Close()
 		cancel()
-		<-stopped
+		if err := <-stopped; err != nil {
+			panic(err)
+		}
 		server.Close()
 		_ = os.RemoveAll(options.StateDir)
 	}

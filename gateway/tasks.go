@@ -31,7 +31,10 @@ func (x *exchange) promote(ctx context.Context, call *calls.Call) error {
 	if err != nil {
 		return err
 	}
-	task := x.g.taskObject(call.ID(), state).Without("result", "error", "inputRequests")
+	if state.Ended() { // this answer has no place for a result, so its client must have a reason to poll
+		state.Status = client.TaskWorking
+	}
+	task := x.g.taskObject(call.ID(), state).Without("inputRequests")
 	return x.result(task.With("resultType", wire.Quote("task")))
 }
 

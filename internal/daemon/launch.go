@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/holdfast-mcp/holdfast/internal/statedir"
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 )
 
 // The hidden commands that run a daemon in the background, and that [Orphan] one.
@@ -143,8 +144,7 @@ func Orphan(ctx context.Context, dir statedir.Dir) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := wait.Background(func() { _ = cmd.Wait() })
 	for {
 		if conn, err := dir.Dial(ctx); err == nil {
 			return conn.Close()
