@@ -1,5 +1,3 @@
-//go:build unix
-
 package test
 
 import (
@@ -148,4 +146,21 @@ func TestALogThatNobodyReadsHoldsUpNoCall(t *testing.T) {
 	c := w.Connect(w.Start(cmd, address).URL)
 	w.WantOutcome(c.Call("s__effect", rig.Object{"key": "pay", "drop": true}), "unknown") // which is logged
 	wantEcho(w, c, "s__echo")
+}
+
+type printedApprovals struct {
+	Approvals []struct {
+		Ticket string `json:"ticket"`
+	} `json:"approvals"`
+}
+
+// awaitTicket returns the ticket of the one call that is held.
+func awaitTicket(w *rig.World) (ticket string) {
+	w.Eventually("a held call", func() bool {
+		for _, held := range w.RunJSON[printedApprovals]("approvals", "--json").Approvals {
+			ticket = held.Ticket
+		}
+		return ticket != ""
+	})
+	return ticket
 }

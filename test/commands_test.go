@@ -217,23 +217,6 @@ exec "$@"`)
 	}
 }
 
-type printedApprovals struct {
-	Approvals []struct {
-		Ticket string `json:"ticket"`
-	} `json:"approvals"`
-}
-
-// awaitTicket returns the ticket of the one call that is held.
-func awaitTicket(w *rig.World) (ticket string) {
-	w.Eventually("a held call", func() bool {
-		for _, held := range w.RunJSON[printedApprovals]("approvals", "--json").Approvals {
-			ticket = held.Ticket
-		}
-		return ticket != ""
-	})
-	return ticket
-}
-
 func TestDecidingHeldCallsAtTheTerminal(t *testing.T) {
 	w := laptop(t)
 	w.Configure(oneServer(w, rig.Object{"approve": []string{"effect"}}))

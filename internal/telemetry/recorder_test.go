@@ -132,14 +132,14 @@ func TestForeignTextStaysInsideOneLine(t *testing.T) {
 	const tool = "a\n{\"v\":1}\x1b[2J\u009b2J\u202e"
 	call := callOf(tool + "\xff")
 	call.Arguments = wire.Raw("{\n\"n\": 12345678901234567891\r\n}")
-	r.CallEnded(call, lost("the server's stderr"))
+	r.CallEnded(call, lost("the server exited: its stderr"))
 	shut()
 
 	text, err := os.ReadFile(path)
 	must(t, err)
 	var got line
 	must(t, json.Unmarshal(text, &got))
-	if got.Tool != tool+"\ufffd" || string(got.Arguments) != `{"n":12345678901234567891}` || got.Cause != "" {
+	if got.Tool != tool+"\ufffd" || string(got.Arguments) != `{"n":12345678901234567891}` || got.Cause != "the server exited" {
 		t.Errorf("read back %+v", got)
 	}
 	if strings.Count(string(text), "\n") != 1 || wire.Printable(string(text)) != string(text) {
