@@ -20,6 +20,8 @@ const (
 	secondLook = 5 * time.Millisecond
 	// An idle daemon looks less and less often, until a request stirs it.
 	idleLookEvery = 10 * time.Second
+	// Timers make goroutines too, but not as often as this.
+	timersEvery = 200 * time.Millisecond
 	// calm is how long high gear lasts after the last crowd.
 	calm = 5 * time.Second
 	// ballastBytes makes collections rarer in high gear. It is never touched, so it takes no memory itself.
@@ -100,7 +102,7 @@ func (t *traffic) lookAfter(ctx context.Context, pause time.Duration) (crowd, mo
 	metrics.Read(samples)
 	before := t.created
 	t.created = samples[2].Value.Uint64()
-	return samples[0].Value.Uint64()+samples[1].Value.Uint64() >= crowded, t.created > before
+	return samples[0].Value.Uint64()+samples[1].Value.Uint64() >= crowded, float64(t.created-before) > 1+float64(pause/timersEvery)
 }
 
 // crowdAfter looks a second time, since timers that fire together make a crowd that is gone at once.
