@@ -133,7 +133,9 @@ func (b *Book) open(ctx context.Context, spec Spec, claim keyClaim) (*Call, erro
 	o.accepted = true
 	active := o.active()
 	o.mu.Unlock()
-	if active && !spec.NeedsApproval {
+	if spec.NeedsApproval {
+		_ = o.flush(ctx) // so that no id is shown of a call that a crash would find not yet held
+	} else if active {
 		o.start(b.options.Launch(Launch{Spec: spec}), client.Event{}, false)
 	}
 	return o.call(), nil
