@@ -3,13 +3,17 @@ package cluster
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/holdfast-mcp/holdfast/internal/wait"
 )
 
 // A gate counts the forwarded calls that run on this replica, so that it can
 // stop without cutting one short.
 type gate struct {
 	closed chan struct{} // closed when the tunnels are to end
+	relays atomic.Int64  // those that have not ended
 
 	mu      sync.Mutex // guards the rest
 	running int
@@ -45,7 +49,7 @@ func (g *gate) isShut() bool {
 // turned away waits for the server to move, so until half of ctx's time is gone
 // a long call does not make the others wait.
 func (g *gate) drain(ctx context.Context) {
-	defer close(g.closed)
+	defer g.close(ctx)
 	g.mu.Lock()
 	g.idle = make(chan struct{})
 	g.shut = g.running == 0
@@ -67,5 +71,15 @@ func (g *gate) drain(ctx context.Context) {
 	select {
 	case <-g.idle:
 	case <-ctx.Done():
+	}
+}
+
+// close waits for the relays' farewells. Without one, a call that was on its way here would have to count as unknown.
+func (g *gate) close(ctx context.Context) {
+	close(g.closed)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	for waiting := true; waiting && g.relays.Load() > 0; {
+		waiting = wait.Sleep(ctx, time.Millisecond)
 	}
 }

@@ -31,6 +31,8 @@ type relay struct {
 
 // serve runs a relay until its tunnel ends.
 func serve(t *tunnel, root *pool.View, p pool.Placement, g *gate) {
+	g.relays.Add(1)
+	defer g.relays.Add(-1)
 	r := &relay{tunnel: t, server: p.Server, gate: g, out: newSender(t), calls: map[int64]*pool.Call{}}
 	r.view = root.Child(pool.ViewOptions{
 		Principal: p.Principal, Session: p.Session, Era: p.Era, Capabilities: p.Capabilities, Roots: p.Roots,
